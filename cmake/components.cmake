@@ -1,0 +1,48 @@
+# The sources under the current folder. Tests are the files named *_test.cpp and the folder testing/.
+function(component_sources sources_out tests_out)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  set(tests ${sources})
+  list(FILTER sources EXCLUDE REGEX "_test\\.cpp$|/testing/[^/]*$")
+  list(FILTER tests INCLUDE REGEX "_test\\.cpp$|/testing/[^/]*$")
+  set(${sources_out} ${sources} PARENT_SCOPE)
+  set(${tests_out} ${tests} PARENT_SCOPE)
+endfunction()
+
+# An object library, because operators and rules register themselves and an archive would drop them.
+function(add_component name)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PUBLIC "${PROJECT_SOURCE_DIR}")
+  target_sources(${name} INTERFACE $<TARGET_OBJECTS:${name}>)
+endfunction()
+
+function(add_component_tests name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
+  if(NOT MSVERIFY_TESTS OR NOT ARG_SOURCES)
+    return()
+  endif()
+  add_executable(${name} ${ARG_SOURCES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+  # Optimising test bodies costs more time than it saves.
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} test_paths GTest::gtest_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endfunction()
+
+# Compiles the files under `folder` that match `pattern` into `output`, for support/embedded.h.
+function(embed_files output folder pattern)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${folder}" "${folder}/${pattern}")
+  set(entries "")
+  foreach(path IN LISTS files)
+    file(READ "${folder}/${path}" text)
+    string(APPEND entries "    {\"${path}\", R\"embedded(${text})embedded\"},\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/${path}")
+  endforeach()
+  configure_file("${PROJECT_SOURCE_DIR}/cmake/embedded.cpp.in" "${output}" @ONLY)
+endfunction()
+
+if(MSVERIFY_TESTS)
+  include(GoogleTest)
+  configure_file("${PROJECT_SOURCE_DIR}/cmake/test_paths.cpp.in" test_paths.cpp @ONLY)
+  add_library(test_paths STATIC "${PROJECT_BINARY_DIR}/test_paths.cpp")
+  target_include_directories(test_paths PUBLIC "${PROJECT_SOURCE_DIR}")
+endif()

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libconvert/ir/attrs.h"
+#include "libconvert/ir/dim.h"
+#include "libconvert/ir/dtype.h"
+#include "libconvert/support/json.h"
+#include "libconvert/tensor/tensor.h"
+
+namespace msconv {
+
+inline constexpr std::string_view kDefaultLayout = "DefaultFormat";
+inline constexpr std::string_view kFractalNz = "FRACTAL_NZ";
+
+struct TensorType {
+  DType dtype = DType::Float32;
+  Shape shape;  // As stored, row-major.
+  std::string layout{kDefaultLayout};
+
+  bool is_tiled() const { return layout == kFractalNz; }
+};
+
+std::string to_string(const TensorType& type);  // "float16[2,3]", then the layout unless it is the default.
+
+struct Constant {
+  Tensor data;   // Rounded to the value's type, as a device holds it.
+  Json written;  // The number or list as the file or the expansion spells it.
+};
+
+using ValueId = size_t;
+
+struct Value {
+  std::string name;
+  TensorType type;
+  bool has_type = true;  // False until check() infers it, where a file declares none.
+  std::optional<Constant> constant;
+  Location where;
+};
+
+struct Node {
+  std::string op;    // As the file spells it; find_op() knows the aliases.
+  std::string name;  // In a graph kernel, the name of the first result.
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  Attrs attrs;  // Also holds the settings that a file passes as constant inputs, such as a reduce's axis.
+  Location where;
+  Json extra;          // Keys of the file that mean nothing to us, kept for the writer.
+  std::string origin;  // For a node that an expansion made, the name of the composite's node in the file.
+};
+
+// Nodes are in execution order. An assignment overwrites a graph input, and later nodes read the new contents.
+struct Graph {
+  std::string name;
+  std::string path;           // The file, for messages.
+  std::string process;        // "aicore", "cuda", "cpu", or empty.
+  std::string ms_version;     // The release that the file names, or empty.
+  std::string chip;           // The SoC that the file names, or empty.
+  bool is_single_op = false;  // A request for one operator, as against a kernel with an op list.
+  Json extra;
+
+  std::vector<Value> values;
+  std::vector<Node> nodes;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+
+  ValueId add_value(Value value);
+  const TensorType& type(ValueId id) const { return values[id].type; }
+};
+
+// A tensor that a run leaves behind.
+struct Result {
+  ValueId value = 0;
+  bool is_fake = false;               // Listed only to keep an assignment alive; a device leaves it undefined.
+  bool is_overwritten_input = false;  // The input's contents after the last node.
+};
+
+// Declared outputs, then overwritten inputs in the order of the inputs. Composites must have been expanded.
+std::vector<Result> results_of(const Graph& graph);
+
+}  // namespace msconv

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libconvert/ir/graph.h"
+#include "libref/numerics.h"
+
+namespace msverify {
+
+struct Range {
+  double low = 0;
+  double high = 0;
+};
+
+struct InputOptions {
+  uint64_t seed = 0;
+  std::string family;                   // Empty: whatever the graph needs for a decided verdict.
+  std::map<std::string, Range> ranges;  // By input name.
+};
+
+struct Inputs {
+  std::vector<msconv::Tensor> tensors;  // One for each graph input.
+  std::vector<std::string> recipes;     // How each was generated, as in "normal, positive"; empty for a given one.
+};
+
+// The names that InputOptions::family takes.
+std::vector<std::string_view> input_families();
+
+// Generates the inputs that `given` lacks, the same bytes on every CPU. `given` is empty or has an entry for each
+// input. Throws Error for an unknown family or input name.
+Inputs complete_inputs(const msconv::Graph& graph, std::span<const std::optional<msconv::Tensor>> given,
+                       const InputOptions& options, const msref::Numerics& numerics);
+
+}  // namespace msverify
