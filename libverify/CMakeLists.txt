@@ -1,0 +1,18 @@
+find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+
+component_sources(sources tests)
+if(NOT sources)
+  return()
+endif()
+add_component(verify ${sources})
+target_include_directories(verify SYSTEM PRIVATE "${RANDOM123_INCLUDE_DIR}")
+target_link_libraries(verify PUBLIC convert PRIVATE TBB::tbb)
+foreach(library IN ITEMS ref ref_vector)
+  if(TARGET ${library})
+    target_link_libraries(verify PUBLIC ${library})
+  endif()
+endforeach()
+# These loops fill every input element, so they are optimised in every kind of build.
+set_source_files_properties(inputs/draw.cpp inputs/fill.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+add_component_tests(verify_tests SOURCES ${tests} LIBRARIES verify TBB::tbb)
