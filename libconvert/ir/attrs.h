@@ -11,6 +11,9 @@
 
 namespace msconv {
 
+// A JSON number, or one of the strings "nan", "inf" and "-inf". Throws JsonError.
+double number_of(const Json& value);
+
 // A node's settings. A getter throws RuleError for a value of the wrong kind, and for a missing one unless it is given
 // a default. Null counts as missing.
 class Attrs {

@@ -33,6 +33,9 @@ class RuleError : public Error {
 
 enum class Severity { Error, Warning, Note };
 
+std::string_view name_of(Basis basis);
+std::string_view name_of(Severity severity);
+
 struct Diagnostic {
   const Rule* rule = nullptr;
   Severity severity = Severity::Error;
@@ -44,6 +47,9 @@ struct Diagnostic {
 using Diagnostics = std::vector<Diagnostic>;
 
 bool has_errors(const Diagnostics& diagnostics);
+
+// With control characters escaped, so that a name from a file cannot break a line or steer a terminal.
+std::string printable(std::string_view text);
 
 // "kernel.json:12:5: error: node: message [rule]"
 std::string to_string(const Diagnostic& diagnostic, std::string_view path);

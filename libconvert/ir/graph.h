@@ -71,11 +71,17 @@ struct Graph {
   const TensorType& type(ValueId id) const { return values[id].type; }
 };
 
+// Whether the node stores its second operand in its first.
+bool is_assignment(const Node& node);
+
+// Whether the node is an assignment whose result a device leaves undefined as a kernel output.
+bool has_fake_result(const Node& node);
+
 // A tensor that a run leaves behind.
 struct Result {
   ValueId value = 0;
   bool is_fake = false;               // Listed only to keep an assignment alive; a device leaves it undefined.
-  bool is_overwritten_input = false;  // The input's contents after the last node.
+  bool is_overwritten_input = false;  // The input's contents after the last node, also where it is listed as an output.
 };
 
 // Declared outputs, then overwritten inputs in the order of the inputs. Composites must have been expanded.

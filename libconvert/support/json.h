@@ -49,6 +49,7 @@ class Json {
   // Each throws JsonError, located at this value, if it holds another kind.
   bool as_bool() const;
   int64_t as_int() const;
+  uint64_t as_uint() const;
   double as_double() const;
   const std::string& as_string() const;
   const Array& as_array() const;
@@ -65,6 +66,9 @@ class Json {
   Location where;
 
  private:
+  friend class JsonBuilder;
+  friend class JsonPrinter;
+
   std::variant<std::monostate, bool, int64_t, uint64_t, double, std::string, Array, Object> value_;
 };
 
@@ -81,5 +85,8 @@ Json parse_json(std::string_view text);
 
 // One line if `indent` is negative. Non-finite numbers become the strings "nan", "inf" and "-inf".
 std::string to_text(const Json& json, int indent = -1);
+
+// The value on one line, cut short if it is long. For messages.
+std::string excerpt(const Json& json);
 
 }  // namespace msconv
