@@ -13,11 +13,13 @@ struct DimExpr;
 class Dim {
  public:
   Dim(int64_t size = 0) : size_(size) {}
+  explicit Dim(std::shared_ptr<const DimExpr> expr) : expr_(std::move(expr)) {}
   static Dim symbol(std::string name);
 
   bool is_static() const { return expr_ == nullptr; }
   int64_t size() const;  // Throws Error if the size is not static.
   std::string to_string() const;
+  const DimExpr* expr() const { return expr_.get(); }  // See dim_expr.h. Null if the size is static.
 
   // The same number or the same expression. To demand equal sizes, use equal() and Call::require.
   bool operator==(const Dim& other) const;
@@ -51,6 +53,10 @@ inline Claim equal(const Dim& a, const Dim& b) { return {Claim::Kind::Equal, a, 
 inline Claim at_most(const Dim& a, const Dim& b) { return {Claim::Kind::AtMost, a, b}; }
 inline Claim multiple_of(const Dim& a, const Dim& b) { return {Claim::Kind::MultipleOf, a, b}; }
 inline Claim broadcasts(const Dim& a, const Dim& b) { return {Claim::Kind::Broadcasts, a, b}; }  // Equal, or one is 1.
+
+// Both are false if the answer takes knowledge of the symbols.
+bool plainly_holds(const Claim& claim);
+bool plainly_fails(const Claim& claim);
 
 using Shape = std::vector<Dim>;
 using Sizes = std::vector<int64_t>;

@@ -8,6 +8,7 @@
 #include "libconvert/ir/attrs.h"
 #include "libconvert/ir/dim.h"
 #include "libconvert/ir/dtype.h"
+#include "libconvert/ir/symbol.h"
 #include "libconvert/support/json.h"
 #include "libconvert/tensor/tensor.h"
 
@@ -62,6 +63,7 @@ struct Graph {
   bool is_single_op = false;  // A request for one operator, as against a kernel with an op list.
   Json extra;
 
+  SymbolTable symbols;
   std::vector<Value> values;
   std::vector<Node> nodes;
   std::vector<ValueId> inputs;

@@ -27,4 +27,47 @@ struct AxisSlice {
 // What StridedSlice takes of each input axis, with all masks applied.
 std::vector<AxisSlice> slice_per_axis(const Attrs& attrs, const Sizes& input);
 
+// Result axis i is input axis [i].
+std::vector<size_t> permutation(const Attrs& attrs, size_t rank);
+
+// One for each axis of the result. Where there are more than `rank`, the input gains leading axes of size 1.
+Sizes tile_multiples(const Attrs& attrs, size_t rank);
+
+// The length of each result of Split along its `axis`.
+Shape split_sizes(const Attrs& attrs, const Dim& length, size_t result_count);
+
+// The attribute `axis`, normalised, where it names one axis: Concat, Split, Gather, CumSum and CumProd (default 0).
+size_t single_axis(const Attrs& attrs, size_t rank);
+
+// The axis that Argmax and Argmin search (default: the last).
+size_t search_axis(const Attrs& attrs, size_t rank);
+
+// Where OneHot's new axis stands in the result (default: last).
+size_t one_hot_axis(const Attrs& attrs, size_t indices_rank);
+
+struct Transposes {
+  bool a;
+  bool b;
+};
+
+// Of MatMul and BatchMatMul.
+Transposes matmul_transposes(const Attrs& attrs);
+
+// How a convolution's window moves along one axis.
+struct ConvAxis {
+  int64_t stride;
+  int64_t dilation;
+  int64_t pad_before;
+  int64_t pad_after;
+};
+
+// The data is NHWC, and the weights are OHWI with I = C / groups.
+struct ConvGeometry {
+  ConvAxis height;
+  ConvAxis width;
+  int64_t groups;
+};
+
+ConvGeometry conv_geometry(const Attrs& attrs);
+
 }  // namespace msconv

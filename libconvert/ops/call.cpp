@@ -1,0 +1,98 @@
+#include "libconvert/ops/call.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "libconvert/ops/op.h"
+
+namespace msconv {
+namespace {
+
+const Rule kUnknownOp{"op.unknown", Basis::Format, "Every operator is a known primitive or composite."};
+const Rule kArity{"op.arity", Basis::Format, "An operator has as many inputs as its signature allows."};
+const Rule kNoBFloat16{"chip.dtype.bfloat16", Basis::Chip, "bfloat16 is used only on a chip that has it."};
+
+Diagnostic diagnostic_at(const Node& node, const Rule& rule, Severity severity, const std::string& message) {
+  return {&rule, severity, message, node.where, node.name};
+}
+
+void require_arity(const Call& call, const Arity& arity) {
+  const size_t count = call.input_count();
+  if (count >= arity.least && count <= arity.most) return;
+  std::string allowed = std::to_string(arity.least);
+  if (arity.most == Arity::kAny) {
+    allowed += " or more";
+  } else if (arity.most != arity.least) {
+    allowed += fmt::format(" to {}", arity.most);
+  }
+  throw RuleError(kArity, fmt::format("{} has {} input{}; it takes {}", call.node().op, count, count == 1 ? "" : "s",
+                                      allowed));
+}
+
+void require_types_of_chip(Call& call) {
+  const auto is_bfloat16 = [](const TensorType& type) { return type.dtype == DType::BFloat16; };
+  bool uses_bfloat16 = std::any_of(call.results().begin(), call.results().end(), is_bfloat16);
+  for (size_t i = 0; i < call.input_count(); ++i) uses_bfloat16 = uses_bfloat16 || is_bfloat16(call.input(i));
+  const Profile& chip = *call.target().chip;
+  if (!uses_bfloat16 || chip.traits.flag("has_bfloat16", true)) return;
+  call.require(false, kNoBFloat16,
+               fmt::format("{} uses bfloat16, which {} lacks; use float16 or float32", call.node().op, chip.name));
+}
+
+}  // namespace
+
+Call::Call(const Graph& graph, const Node& node, const Target& target, Findings& findings,
+           std::span<const Tensor* const> data)
+    : graph_(graph), node_(node), target_(target), findings_(findings), data_(data) {}
+
+const TensorType& Call::input(size_t position) const { return graph_.type(node_.inputs.at(position)); }
+
+const Tensor* Call::input_data(size_t position) const {
+  const ValueId id = node_.inputs.at(position);
+  if (const std::optional<Constant>& constant = graph_.values[id].constant) return &constant->data;
+  return id < data_.size() ? data_[id] : nullptr;
+}
+
+const TensorType* Call::declared(size_t position) const {
+  if (position >= node_.outputs.size()) return nullptr;
+  const Value& value = graph_.values[node_.outputs[position]];
+  return value.has_type ? &value.type : nullptr;
+}
+
+bool Call::require(bool holds, const Rule& rule, const std::string& message) {
+  if (!holds) {
+    findings_.diagnostics.push_back(diagnostic_at(node_, rule, Severity::Error, message));
+    has_failed_ = true;
+  }
+  return holds;
+}
+
+bool Call::require(const Claim& claim, const Rule& rule, const std::string& message) {
+  if (plainly_holds(claim)) return true;
+  if (plainly_fails(claim)) return require(false, rule, message);
+  findings_.open_claims.push_back({claim, diagnostic_at(node_, rule, Severity::Error, message)});
+  return true;
+}
+
+void Call::warn(const Rule& rule, const std::string& message) {
+  findings_.diagnostics.push_back(diagnostic_at(node_, rule, Severity::Warning, message));
+}
+
+bool infer(Call& call) {
+  try {
+    const OpDef* def = find_op(call.node().op);
+    if (def == nullptr) {
+      throw RuleError(kUnknownOp, fmt::format("{} is not a known operator", to_text(call.node().op)));
+    }
+    require_arity(call, def->inputs);
+    if (def->infer != nullptr) def->infer(call);
+    for (const TensorType& result : call.results()) element_count(result.shape);  // Throws if it overflows.
+    require_types_of_chip(call);
+  } catch (const RuleError& error) {
+    call.require(false, *error.rule, error.what());
+  }
+  return !call.has_failed();
+}
+
+}  // namespace msconv
