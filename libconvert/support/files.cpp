@@ -1,0 +1,121 @@
+#include "libconvert/support/files.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "libconvert/support/error.h"
+#include "libconvert/support/open_file.h"
+
+namespace msconv {
+namespace {
+
+constexpr size_t kMaxTextBytes = size_t{256} << 20;
+
+[[noreturn]] void fail(const std::string& path, std::string_view action, int error) {
+  throw Error(fmt::format("{}: cannot {}: {}", path, action, std::strerror(error)));
+}
+
+// Returns errno, or 0. Closes the descriptor either way.
+int write_and_close(int descriptor, std::initializer_list<std::string_view> pieces) {
+  int error = 0;
+  for (std::string_view piece : pieces) {
+    while (error == 0 && !piece.empty()) {
+      const ssize_t written = write(descriptor, piece.data(), piece.size());
+      if (written >= 0) {
+        piece.remove_prefix(static_cast<size_t>(written));
+      } else if (errno != EINTR) {
+        error = errno;
+      }
+    }
+  }
+  if (close(descriptor) != 0 && error == 0) error = errno;
+  return error;
+}
+
+std::string without_links(const std::string& path) {
+  char resolved[PATH_MAX];
+  return realpath(path.c_str(), resolved) != nullptr ? resolved : path;
+}
+
+std::string temporary_beside(const std::string& path) {
+  static std::atomic<int> count{0};
+  return fmt::format("{}.writing-{}-{}", path.substr(0, path.rfind('/') + 1), getpid(), count++);
+}
+
+}  // namespace
+
+OpenFile::OpenFile(std::string path) : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (descriptor_ < 0) fail(path_, "read", errno);
+  struct stat status {};
+  if (fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode)) size_ = static_cast<uint64_t>(status.st_size);
+}
+
+OpenFile::~OpenFile() { close(descriptor_); }
+
+size_t OpenFile::read(void* buffer, size_t bytes) {
+  size_t done = 0;
+  while (done < bytes) {
+    const ssize_t got = ::read(descriptor_, static_cast<char*>(buffer) + done, bytes - done);
+    if (got == 0) break;
+    if (got < 0 && errno != EINTR) fail(path_, "read", errno);
+    if (got > 0) done += static_cast<size_t>(got);
+  }
+  return done;
+}
+
+std::shared_ptr<void> OpenFile::map() const {
+  void* data = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor_, 0);
+  if (data == MAP_FAILED) fail(path_, "map", errno);
+  return {data, [bytes = size_](void* mapped) { munmap(mapped, bytes); }};
+}
+
+std::string read_file(const std::string& path) {
+  OpenFile file(path);
+  std::string text;
+  // One byte more than the size shows the end at once; a pipe has no size and is read in growing steps.
+  for (size_t step = file.size() + 1; std::max<uint64_t>(text.size(), file.size()) <= kMaxTextBytes;
+       step = std::min(text.size(), kMaxTextBytes + 1 - text.size())) {
+    const size_t start = text.size();
+    text.resize(start + step);
+    text.resize(start + file.read(&text[start], step));
+    if (text.size() < start + step) return text;
+  }
+  throw Error(fmt::format("{}: the file is over the limit of {} MiB for text", path, kMaxTextBytes >> 20));
+}
+
+void write_file(const std::string& path, std::initializer_list<std::string_view> pieces) {
+  struct stat old {};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) {  // A pipe or a device must not be replaced.
+    const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+    const int error = descriptor < 0 ? errno : write_and_close(descriptor, pieces);
+    if (error != 0) fail(path, "write", error);
+    return;
+  }
+
+  const std::string target = without_links(path);
+  const std::string temporary = temporary_beside(target);
+  const int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor < 0) fail(path, "write", errno);
+  if (exists) fchmod(descriptor, old.st_mode & 0777);
+  int error = write_and_close(descriptor, pieces);
+  if (error == 0 && std::rename(temporary.c_str(), target.c_str()) != 0) error = errno;
+  if (error != 0) {
+    unlink(temporary.c_str());
+    fail(path, "write", error);
+  }
+}
+
+}  // namespace msconv
