@@ -1,0 +1,15 @@
+find_package(CLI11 REQUIRED)
+
+file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
+add_component(app_common ${common_sources})
+target_link_libraries(app_common PRIVATE convert CLI11::CLI11)
+set_source_files_properties(common/command.cpp PROPERTIES COMPILE_DEFINITIONS "MSVERIFY_VERSION=\"${PROJECT_VERSION}\"")
+
+# Every source in the program's folder is linked in, and a subcommand registers itself.
+function(add_program name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE app_common ${ARGN})
+endfunction()
+
+add_program(msconv convert)

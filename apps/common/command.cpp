@@ -1,0 +1,185 @@
+// The only file that includes CLI11, which is slow to compile.
+#include "apps/common/command.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <cstdio>
+#include <new>
+#include <utility>
+
+#include "apps/common/terminal.h"
+#include "libconvert/ir/diagnostic.h"
+
+namespace app {
+namespace {
+
+using msconv::Error;
+
+constexpr const char* kExitStatusHelp =
+    "\nExit status: 0 valid, equal or pass; 1 invalid, different or fail;\n"
+    "             2 the job could not be done; 3 undecided.";
+
+std::vector<CommandInfo>& commands() {
+  static std::vector<CommandInfo> registered;
+  return registered;
+}
+
+std::string joined(const std::vector<std::string>& items, const std::string& separator) {
+  std::string text;
+  for (const std::string& item : items) text += (text.empty() ? "" : separator) + item;
+  return text;
+}
+
+std::string footer(const std::vector<std::string>& examples) {
+  return "Examples:\n  " + joined(examples, "\n  ") + "\n" + kExitStatusHelp;
+}
+
+void accept_values(const Argument& argument, const std::vector<std::string>& values) {
+  const std::string name = argument.names.substr(argument.names.rfind(',') + 1);
+  if (values.size() > 1 && !argument.is_repeatable) throw Error(name + ": may be given only once");
+  for (const std::string& value : values) {
+    try {
+      if (value.empty()) throw Error("the value is empty");
+      argument.accept(value);
+    } catch (const Error& error) {
+      throw Error(name + ": " + error.what());
+    }
+  }
+}
+
+void add_argument(CLI::App& parser, const Argument& argument) {
+  const bool is_positional = argument.names[0] != '-';
+  if (!is_positional && argument.value_name.empty()) {
+    parser.add_flag_callback(argument.names, [argument] { argument.accept(""); }, argument.help);
+    return;
+  }
+  const auto accept = [argument](const CLI::results_t& values) {
+    accept_values(argument, values);
+    return true;
+  };
+  CLI::Option* option = parser.add_option(argument.names, accept, argument.help);
+  option->type_name(argument.value_name)->required(argument.is_required)->take_all();
+  if (is_positional && argument.is_repeatable) option->expected(1, -1)->allow_extra_args();
+}
+
+// Returns the command to run, or null if the command line asked only for help or the version.
+std::unique_ptr<Command> parse(const std::string& name, const std::string& summary, int argc, const char* const* argv) {
+  CLI::App parser(summary, name);
+  parser.set_version_flag("--version", name + " " + MSVERIFY_VERSION);
+  parser.require_subcommand(0, 1);
+  parser.get_formatter()->column_width(32);
+
+  std::sort(commands().begin(), commands().end(), [](const auto& a, const auto& b) { return a.name < b.name; });
+  std::unique_ptr<Command> chosen;
+  std::vector<std::string> names;
+  std::vector<std::string> examples;
+  const std::string first_word = argc > 1 ? argv[1] : "";
+  for (const CommandInfo& info : commands()) {
+    names.push_back(info.name);
+    if (!info.examples.empty()) examples.push_back(info.examples.front());
+    CLI::App* subcommand = parser.add_subcommand(info.name, info.summary)->footer(footer(info.examples));
+    if (info.name != first_word) continue;
+    chosen = info.create();
+    Arguments arguments;
+    chosen->declare(arguments);
+    for (const Argument& argument : arguments.all()) add_argument(*subcommand, argument);
+  }
+  parser.footer(footer(examples));
+
+  const std::string hint = "; see '" + name + (chosen ? " " + first_word : "") + " --help'";
+  if (!chosen && first_word != "-h" && first_word != "--help" && first_word != "--version") {
+    const std::string found = argc > 1 ? "'" + first_word + "' is not a command" : "a command is needed";
+    throw Error(found + "; the commands are " + joined(names, ", ") + hint);
+  }
+  try {
+    parser.parse(argc, argv);
+    return chosen;
+  } catch (const CLI::CallForHelp&) {
+    print(parser.help());
+  } catch (const CLI::CallForVersion& version) {
+    print(version.what() + std::string("\n"));
+  } catch (const CLI::ParseError& error) {
+    throw Error(error.what() + hint);
+  }
+  return nullptr;
+}
+
+ExitStatus run_and_report(const std::string& name, const std::string& summary, int argc, const char* const* argv) {
+  try {
+    const std::unique_ptr<Command> command = parse(name, summary, argc, argv);
+    const ExitStatus status = command ? command->run() : ExitStatus::Success;
+    finish_output();
+    return status;
+  } catch (const msconv::InvalidGraph& invalid) {
+    log_line(invalid.what());
+    return ExitStatus::Negative;
+  } catch (const Error& error) {
+    log_line(name + ": error: " + error.what());
+  } catch (const std::bad_alloc&) {
+    log_line(name + ": error: out of memory");
+  } catch (const std::exception& error) {
+    log_line(name + ": internal error: " + error.what());
+  }
+  return ExitStatus::Trouble;
+}
+
+}  // namespace
+
+Argument& Argument::required() {
+  is_required = true;
+  return *this;
+}
+
+Argument& Argument::repeatable() {
+  is_repeatable = true;
+  return *this;
+}
+
+void Arguments::positional(std::string name, std::string help, std::string& value) {
+  option(std::move(name), "", std::move(help), value).required();
+}
+
+void Arguments::positionals(std::string name, std::string help, std::vector<std::string>& values) {
+  const auto append = [&values](const std::string& text) { values.push_back(text); };
+  option(std::move(name), "", std::move(help), append).required().repeatable();
+}
+
+Argument& Arguments::option(std::string names, std::string value_name, std::string help, Argument::Accept accept) {
+  arguments_.push_back({std::move(names), std::move(value_name), std::move(help), std::move(accept)});
+  return arguments_.back();
+}
+
+Argument& Arguments::option(std::string names, std::string value_name, std::string help, std::string& value) {
+  const auto store = [&value](const std::string& text) { value = text; };
+  return option(std::move(names), std::move(value_name), std::move(help), store);
+}
+
+Argument& Arguments::choice(std::string names, std::vector<std::string> choices, std::string help, std::string& value) {
+  std::string value_name = joined(choices, "|");
+  const auto store = [&value, allowed = std::move(choices)](const std::string& text) {
+    if (std::find(allowed.begin(), allowed.end(), text) == allowed.end()) {
+      throw Error("'" + text + "' is not one of " + joined(allowed, ", "));
+    }
+    value = text;
+  };
+  return option(std::move(names), std::move(value_name), std::move(help), store);
+}
+
+void Arguments::flag(std::string names, std::string help, bool& value) {
+  option(std::move(names), "", std::move(help), [&value](const std::string&) { value = true; });
+}
+
+void register_command(CommandInfo info) { commands().push_back(std::move(info)); }
+
+int run_program(std::string_view name, std::string_view summary, int argc, const char* const* argv) noexcept {
+  try {
+    return static_cast<int>(run_and_report(std::string(name), std::string(summary), argc, argv));
+  } catch (...) {
+    std::fputs("internal error\n", stderr);
+    return static_cast<int>(ExitStatus::Trouble);
+  }
+}
+
+}  // namespace app

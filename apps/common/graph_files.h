@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace app {
+
+struct GraphFiles {
+  std::vector<std::string> paths;
+  size_t skipped = 0;  // Files under a directory that hold no graph.
+};
+
+// Expands FILE arguments: a directory means the graph files under it, at any depth, sorted. Any other argument is
+// kept, so that reading it reports what is wrong. Throws Error for a directory with no graph file.
+GraphFiles find_graph_files(const std::vector<std::string>& arguments);
+
+}  // namespace app
