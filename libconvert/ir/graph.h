@@ -40,6 +40,9 @@ struct Value {
   bool has_type = true;  // False until check() infers it, where a file declares none.
   std::optional<Constant> constant;
   Location where;
+  bool has_rank = true;             // False for the shape [-2], until an input or check() gives the rank.
+  bool is_declared_scalar = false;  // A fake output that the file declares [1], whatever its real shape.
+  Json extra;                       // Keys of the file that mean nothing to us, kept for the writer.
 };
 
 struct Node {
