@@ -18,6 +18,8 @@ struct LoadOptions {
   std::string chip;                     // Empty: the chip that the file names, else no limits.
   std::map<std::string, Sizes> shapes;  // By input name.
   std::map<std::string, int64_t> dims;  // By symbol.
+
+  std::shared_ptr<const ge::Catalog> ge_ops;  // Null: the built-in GE signatures alone.
 };
 
 struct LoadedGraph {

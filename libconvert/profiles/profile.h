@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,10 @@
 #include "libconvert/ir/diagnostic.h"
 
 namespace msconv {
+
+namespace ge {
+class Catalog;
+}
 
 // A MindSpore release or a chip, from schemas/profiles. Code asks for a named trait and never compares names.
 struct Profile {
@@ -37,6 +42,8 @@ struct Target {
   const Profile* release = &find_release("");
   const Profile* chip = &find_chip("");
   std::string process;  // "aicore", "cuda", "cpu", or empty.
+
+  std::shared_ptr<const ge::Catalog> ge_ops;  // The user's GE definitions, or null.
 };
 
 }  // namespace msconv
