@@ -58,7 +58,7 @@ std::string temporary_beside(const std::string& path) {
 
 OpenFile::OpenFile(std::string path) : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
   if (descriptor_ < 0) fail(path_, "read", errno);
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode)) size_ = static_cast<uint64_t>(status.st_size);
 }
 
@@ -81,6 +81,13 @@ std::shared_ptr<void> OpenFile::map() const {
   return {data, [bytes = size_](void* mapped) { munmap(mapped, bytes); }};
 }
 
+bool is_same_file(const std::string& a, const std::string& b) {
+  struct stat first{};
+  struct stat second{};
+  if (stat(a.c_str(), &first) != 0 || stat(b.c_str(), &second) != 0) return false;
+  return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 std::string read_file(const std::string& path) {
   OpenFile file(path);
   std::string text;
@@ -96,7 +103,7 @@ std::string read_file(const std::string& path) {
 }
 
 void write_file(const std::string& path, std::initializer_list<std::string_view> pieces) {
-  struct stat old {};
+  struct stat old{};
   const bool exists = stat(path.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {  // A pipe or a device must not be replaced.
     const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);

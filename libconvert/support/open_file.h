@@ -29,4 +29,7 @@ class OpenFile {
   uint64_t size_ = 0;
 };
 
+// Whether both paths exist and lead to one file or directory.
+bool is_same_file(const std::string& a, const std::string& b);
+
 }  // namespace msconv
