@@ -26,8 +26,8 @@ void require_arity(const Call& call, const Arity& arity) {
   } else if (arity.most != arity.least) {
     allowed += fmt::format(" to {}", arity.most);
   }
-  throw RuleError(kArity, fmt::format("{} has {} input{}; it takes {}", call.node().op, count, count == 1 ? "" : "s",
-                                      allowed));
+  throw RuleError(kArity,
+                  fmt::format("{} has {} input{}; it takes {}", call.node().op, count, count == 1 ? "" : "s", allowed));
 }
 
 void require_types_of_chip(Call& call) {
@@ -58,6 +58,13 @@ const TensorType* Call::declared(size_t position) const {
   if (position >= node_.outputs.size()) return nullptr;
   const Value& value = graph_.values[node_.outputs[position]];
   return value.has_type ? &value.type : nullptr;
+}
+
+bool Call::is_graph_input(size_t position) const {
+  const ValueId id = node_.inputs.at(position);
+  const std::vector<ValueId>& inputs = graph_.inputs;
+  // Readers number the inputs first, which spares the search.
+  return (id < inputs.size() && inputs[id] == id) || std::find(inputs.begin(), inputs.end(), id) != inputs.end();
 }
 
 bool Call::require(bool holds, const Rule& rule, const std::string& message) {

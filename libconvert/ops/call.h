@@ -36,6 +36,7 @@ class Call {
   const TensorType& input(size_t position) const;
   const Tensor* input_data(size_t position) const;    // A constant's or a given input's contents, or null.
   const TensorType* declared(size_t position) const;  // The result type that the file states, or null.
+  bool is_graph_input(size_t position) const;
 
   // A broken requirement is recorded and checking goes on. Returns false if it is known to be broken.
   bool require(bool holds, const Rule& rule, const std::string& message);

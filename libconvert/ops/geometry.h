@@ -8,6 +8,9 @@
 
 namespace msconv {
 
+// The side of a FRACTAL_NZ tile.
+inline constexpr int64_t kFractalSide = 16;
+
 // Counts a negative axis from the end. Throws RuleError if it is out of range.
 size_t normalise_axis(int64_t axis, size_t rank);
 
@@ -26,6 +29,20 @@ struct AxisSlice {
 
 // What StridedSlice takes of each input axis, with all masks applied.
 std::vector<AxisSlice> slice_per_axis(const Attrs& attrs, const Sizes& input);
+
+struct SlicePlan {
+  struct Axis {
+    Dim begin;
+    int64_t step;
+    Dim count;
+  };
+  std::vector<Axis> axes;
+  Shape result;
+  std::vector<Claim> indices_in_range;  // For the axes of `shrink_axis_mask`.
+};
+
+// The same for sizes that may be dynamic, with the shape of the result.
+SlicePlan plan_slice(const Attrs& attrs, const Shape& input);
 
 // Result axis i is input axis [i].
 std::vector<size_t> permutation(const Attrs& attrs, size_t rank);
