@@ -1,8 +1,10 @@
-// What a composite's expansion is written with. See activation.cpp for examples.
+// What a composite's expansion is written with. formula.h has the operators; composites/ has examples.
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "libconvert/ir/graph.h"
@@ -30,7 +32,9 @@ class Expr {
   ValueId id_;
 };
 
-// A valid call that is not expanded.
+using Expansion = void (*)(Builder&);
+
+// A valid call that is not expanded. An expansion throws it where it knows no steps that are right.
 class Declined : public RuleError {
  public:
   using RuleError::RuleError;
@@ -46,7 +50,8 @@ class Builder {
     AsRelease,  // What the release's expander would reply is wanted.
   };
 
-  Builder(Call& call, Purpose purpose);
+  // `is_read` says, for each result, whether the rest of a kernel needs it. It is empty for a call that stands alone.
+  Builder(Call& call, Purpose purpose, std::vector<bool> is_read = {});
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
@@ -58,7 +63,14 @@ class Builder {
 
   size_t input_count() const { return call_.input_count(); }
   Expr input(size_t position);
+  template <size_t Count>
+  std::array<Expr, Count> inputs() {
+    return first_inputs(std::make_index_sequence<Count>());
+  }
+  bool is_kernel_input(Expr x) const;  // Only these can be overwritten.
+
   void add_result(Expr result);
+  bool is_read(size_t result) const { return result < is_read_.size() && is_read_[result]; }
 
   // The call is invalid unless this holds.
   void require(bool holds, const Rule& rule, const std::string& message);
@@ -67,15 +79,15 @@ class Builder {
   // The release's expander declines unless this holds, although the steps that follow are still right.
   void decline_unless(bool holds, const Rule& rule, const std::string& message) const;
 
-  // A size that the steps need as a number. Declines a symbolic one, unless only types are wanted.
+  // A size that the steps need as a number. Declines a symbolic one; if only types are wanted, any number does.
   int64_t size(const Dim& dim) const;
 
   // Any operator, composites included. Settings are given as attributes.
   Expr emit(std::string_view op, const std::vector<Expr>& inputs, Attrs attrs = {});
   std::vector<Expr> emit_many(std::string_view op, const std::vector<Expr>& inputs, Attrs attrs = {});
 
-  // For an operator that reads its result type from the declaration, as a Reshape to a symbolic shape does.
-  Expr emit_declared(std::string_view op, const std::vector<Expr>& inputs, Attrs attrs, TensorType declared);
+  // For a primitive whose attributes do not settle its result type. The step is checked only if its sizes are static.
+  Expr emit_declared(std::string_view op, const std::vector<Expr>& inputs, Attrs attrs, const TensorType& declared);
 
   // A number gives shape [1], and a list of n numbers [n].
   Expr constant(Json value, DType dtype);
@@ -83,29 +95,40 @@ class Builder {
   // The steps in the order of their making. The first values are the call's inputs, and the outputs are its results.
   const Graph& steps() const { return steps_; }
 
-  // The steps that are needed, in an order that does not depend on the compiler's order of evaluating arguments.
-  // Assignments, and what depends on them, come last, so that every other step reads the old contents.
-  std::vector<size_t> schedule() const;
+  // Appends to `nodes` the needed steps, which are all primitives, so that they stand for `replaced`. Their other values
+  // are added to `graph`, with no names.
+  void write_steps(const Node& replaced, Graph& graph, std::vector<Node>& nodes) const;
 
  private:
-  std::vector<Expr> add_step(std::string_view op, const std::vector<Expr>& inputs, Attrs attrs,
-                             const TensorType* declared);
+  template <size_t... Positions>
+  std::array<Expr, sizeof...(Positions)> first_inputs(std::index_sequence<Positions...> /*positions*/) {
+    return {input(Positions)...};
+  }
+
+  Expr add_value(Value value);
+  std::vector<TensorType> check_step(const Node& step);
+  void add_composite(const Node& step, Expansion expand);
+  std::vector<size_t> schedule() const;
 
   Call& call_;
   Purpose purpose_;
+  std::vector<bool> is_read_;
   Graph steps_;
-  std::vector<const Tensor*> data_;  // For each value, as Call takes it.
+  std::vector<const Tensor*> data_;  // The contents of the call's inputs, as Call takes them.
 };
+
+// A Reshape's `shape`, with -1 for a symbolic size. Where there are several, the declared result alone gives the shape.
+Attrs shape_attribute(const Shape& shape);
 
 // Gives a composite with no `infer` its result types and checks its rules, by expanding it. Throws RuleError.
 void infer_by_expansion(Call& call);
 
 // Define one at namespace scope to give a primitive an expansion, which applies to a single-op request only.
 struct PrimitiveExpansion {
-  PrimitiveExpansion(std::string_view op, void (*expand)(Builder&)) noexcept;
+  PrimitiveExpansion(std::string_view op, Expansion expand) noexcept;
 };
 
 // The operator's own or attached expansion, or null.
-auto expansion_of(const OpDef& op) -> void (*)(Builder&);
+Expansion expansion_of(const OpDef& op);
 
 }  // namespace msconv

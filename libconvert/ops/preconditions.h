@@ -1,0 +1,31 @@
+// Conditions that many composites share. Where a `require_` fails, the call is invalid. Where an `expect_` fails, the
+// call is valid and can run, but the release's expander declines it.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "libconvert/ops/builder.h"
+
+namespace msconv {
+
+inline constexpr std::string_view kNchw = "NCHW";
+inline constexpr std::string_view kNhwc = "NHWC";
+
+void require_float(Expr x);
+void require_rank_at_least(Expr x, size_t rank);
+void require_shape(Expr x, const Shape& shape, const std::string& role);  // [] and [1] count as equal.
+
+void expect_layout(Expr x, std::initializer_list<std::string_view> layouts);
+void expect_default_layouts(Builder& b, size_t first_input = 0);
+void expect_same_layouts(Builder& b);
+void expect_dtype(Expr x, std::initializer_list<DType> dtypes);
+
+// A run takes the operator's default for a missing one, and a warning says so.
+void expect_attrs(Builder& b, std::initializer_list<std::string_view> names);
+
+// For a composite that names axes. Declines, even for running, a layout in which they are not the stored axes.
+void refuse_blocked_layout(Expr x);
+
+}  // namespace msconv
