@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "libconvert/ops/builder.h"
 #include "libconvert/ops/op.h"
 
 namespace msconv {
@@ -11,10 +12,19 @@ namespace {
 
 const Rule kUnknownOp{"op.unknown", Basis::Format, "Every operator is a known primitive or composite."};
 const Rule kArity{"op.arity", Basis::Format, "An operator has as many inputs as its signature allows."};
+const Rule kNotInRelease{"release.op.missing", Basis::Release, "An operator is used only in releases that have it."};
 const Rule kNoBFloat16{"chip.dtype.bfloat16", Basis::Chip, "bfloat16 is used only on a chip that has it."};
 
 Diagnostic diagnostic_at(const Node& node, const Rule& rule, Severity severity, const std::string& message) {
   return {&rule, severity, message, node.where, node.name};
+}
+
+void require_in_release(Call& call, const OpDef& def) {
+  const Profile& release = *call.target().release;
+  if (const Profile* later = release_that_adds(def.name, release)) {
+    call.require(false, kNotInRelease,
+                 fmt::format("MindSpore {} lacks {}, which {} added", release.name, call.node().op, later->name));
+  }
 }
 
 void require_arity(const Call& call, const Arity& arity) {
@@ -92,8 +102,13 @@ bool infer(Call& call) {
     if (def == nullptr) {
       throw RuleError(kUnknownOp, fmt::format("{} is not a known operator", to_text(call.node().op)));
     }
+    require_in_release(call, *def);
     require_arity(call, def->inputs);
-    if (def->infer != nullptr) def->infer(call);
+    if (def->infer != nullptr) {
+      def->infer(call);
+    } else if (def->expand != nullptr) {
+      infer_by_expansion(call);
+    }
     for (const TensorType& result : call.results()) element_count(result.shape);  // Throws if it overflows.
     require_types_of_chip(call);
   } catch (const RuleError& error) {

@@ -28,6 +28,7 @@ class Call {
   Call(const Graph& graph, const Node& node, const Target& target, Findings& findings,
        std::span<const Tensor* const> data = {});
 
+  const Graph& graph() const { return graph_; }
   const Node& node() const { return node_; }
   const Attrs& attrs() const { return node_.attrs; }
   const Target& target() const { return target_; }
