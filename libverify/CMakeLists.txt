@@ -13,6 +13,6 @@ foreach(library IN ITEMS ref ref_vector)
   endif()
 endforeach()
 # These loops fill every input element, so they are optimised in every kind of build.
-set_source_files_properties(inputs/draw.cpp inputs/fill.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(inputs/draw.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 add_component_tests(verify_tests SOURCES ${tests} LIBRARIES verify TBB::tbb)
