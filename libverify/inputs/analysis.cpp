@@ -5,7 +5,6 @@
 #include <limits>
 #include <numeric>
 
-#include "libconvert/ops/geometry.h"
 #include "libconvert/tensor/narrow_float.h"
 #include "libverify/inputs/value_needs.h"
 
@@ -195,10 +194,8 @@ void Analysis::thin_operands(const Step& step, const std::vector<int64_t>& cover
       const Sizes sizes = sizes_of(graph_, *operand);
       std::vector<bool> is_summed(sizes.size());
       if (line.operand_axes != nullptr) {
-        const std::vector<int64_t> axes = line.operand_axes(site(step, facts_));
-        for (size_t i = 0; i < axes.size(); ++i) {
-          is_summed[msconv::normalise_axis(axes[i], sizes.size())] = in_result[i];
-        }
+        const std::vector<size_t> axes = line.operand_axes(site(step, facts_));
+        for (size_t i = 0; i < std::min(axes.size(), in_result.size()); ++i) is_summed[axes[i]] = in_result[i];
       } else {
         std::copy_n(in_result.rbegin(), std::min(in_result.size(), sizes.size()), is_summed.rbegin());
       }

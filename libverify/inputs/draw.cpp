@@ -29,7 +29,7 @@ enum class Use : uint64_t { Values, Places, Ends };
 
 // Words `first` to `first + count` of a sequence; `first` is a multiple of 8.
 void random_words(const Stream& stream, Use use, int64_t first, int64_t count, Words& words) {
-  // Seven rounds are the fewest that pass BigCrush, by Random123's manual.
+  // Random123's authors know of no statistical flaw from seven rounds on.
   using Philox = r123::Philox4x64_R<7>;
   const Philox::key_type key{{stream.seed, stream.input}};
   for (int64_t i = 0; i < count; i += 8) {

@@ -22,7 +22,7 @@ struct Candidate {
   Family family;
   Thinning thinning = Thinning::Usual;
   bool has_thresholds = false;  // Ties for an equality are kept in any case.
-  bool is_redraw = false;  // It only cures bad luck, which large tensors do not have.
+  bool is_redraw = false;       // It only cures bad luck, which large tensors do not have.
 };
 
 constexpr Family kNormal{"normal", Normal, {-4, 4}, {-9, 9}};
@@ -108,7 +108,8 @@ class Maker {
     for (const auto& [name, range] : options.ranges) {
       const size_t i = input_named(graph, name);
       if (fixed_[i]) {
-        throw msconv::Error(fmt::format("{}: input '{}' has a range, but its values are given already", graph.path, name));
+        throw msconv::Error(
+            fmt::format("{}: input '{}' has a range, but its values are given already", graph.path, name));
       }
       const Recipe recipe = ranged_recipe({range.low, range.high}, graph.values[graph.inputs[i]]);
       make(i, recipe, 0);

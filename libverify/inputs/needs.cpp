@@ -40,7 +40,9 @@ void ask_of_data(Site& site) {
   for (size_t i = data.first; i <= data.last && i < site.count(); ++i) site.ask(i, need);
 }
 
-std::vector<int64_t> transposed_axes(const Site& site) { return site.attrs().integers("perm"); }
+std::vector<size_t> transposed_axes(const Site& site) {
+  return msconv::permutation(site.attrs(), site.type(0).shape.size());
+}
 
 bool operand_is_atomic(const Site& site) { return site.facts(0).is_atomic; }
 
@@ -69,20 +71,15 @@ Need index_with_ends(int64_t limit) {
 void ask_gather(Site& site) {
   ask_of_data(site);
   const Sizes data = site.sizes(0);
-  site.ask(1, index_with_ends(data[msconv::normalise_axis(site.attrs().integer("axis", 0), data.size())]));
+  site.ask(1, index_with_ends(data[msconv::single_axis(site.attrs(), data.size())]));
 }
 
-void ask_one_hot(Site& site) {
-  const Sizes result = msconv::sizes_of(site.result_type().shape);
-  site.ask(0, index_with_ends(result[msconv::normalise_axis(site.attrs().integer("axis", -1), result.size())]));
-}
+void ask_one_hot(Site& site) { site.ask(0, index_with_ends(site.attrs().integer("depth"))); }
 
-// The last axis of operand 1 holds coordinates in operand 0.
-void ask_coordinates(Site& site) {
-  const Sizes indices = site.sizes(1);
+// Each run of `depth` elements of operand 1 is a place in operand 0.
+void ask_coordinates(Site& site, int64_t depth) {
   Sizes limits = site.sizes(0);
-  limits.resize(std::min(limits.size(), static_cast<size_t>(indices.empty() ? 1 : indices.back())));
-  if (limits.empty()) return;
+  limits.resize(static_cast<size_t>(depth));
   Need need = index_below(*std::min_element(limits.begin(), limits.end()));
   need.generator = [limits](msconv::DType dtype, const Sizes& shape, const Stream& stream) {
     return draw_indices(dtype, shape, limits, stream);
@@ -90,6 +87,13 @@ void ask_coordinates(Site& site) {
   need.label = "coordinates in range";
   site.ask(1, need);
 }
+
+void ask_gather_nd(Site& site) {
+  ask_of_data(site);
+  ask_coordinates(site, site.sizes(1).back());
+}
+
+void ask_scatter(Site& site) { ask_coordinates(site, site.sizes(1).size() == 1 ? 1 : site.sizes(1).back()); }
 
 int64_t segment_count(const Site& site) { return std::max<int64_t>(site.result_type().shape.front().size(), 1); }
 
@@ -114,9 +118,7 @@ Terms reduced_terms(const Site& site) {
 }
 
 Terms running_terms(const Site& site) {
-  const size_t rank = site.type(0).shape.size();
-  if (rank == 0) return {};
-  return terms_along(site, 0, {msconv::normalise_axis(site.attrs().integer("axis", 0), rank)});
+  return terms_along(site, 0, {msconv::single_axis(site.attrs(), site.type(0).shape.size())});
 }
 
 // For what counts its operands' elements but gains nothing from zeros among them.
@@ -134,13 +136,14 @@ Terms segment_terms(const Site& site) {
 // The stored axes of a matrix's last axis, or of the one before it.
 std::vector<size_t> matrix_axes(const msconv::TensorType& type, bool last) {
   const size_t rank = type.shape.size();
-  if (type.is_tiled() && rank >= 4) return last ? std::vector{rank - 4, rank - 1} : std::vector{rank - 3, rank - 2};
-  return {last || rank < 2 ? rank - 1 : rank - 2};
+  if (type.is_tiled()) return last ? std::vector{rank - 4, rank - 1} : std::vector{rank - 3, rank - 2};
+  return {last ? rank - 1 : rank - 2};
 }
 
 Terms matmul_terms(const Site& site) {
-  Terms terms = terms_along(site, 0, matrix_axes(site.type(0), !site.attrs().flag("transpose_a", false)));
-  terms.factors.push_back({1, matrix_axes(site.type(1), site.attrs().flag("transpose_b", false))});
+  const msconv::Transposes transposes = msconv::matmul_transposes(site.attrs());
+  Terms terms = terms_along(site, 0, matrix_axes(site.type(0), !transposes.a));
+  terms.factors.push_back({1, matrix_axes(site.type(1), transposes.b)});
   return terms;
 }
 
@@ -156,8 +159,9 @@ Interval range_of_products(const Site& site) {
 }
 
 // Makes about half of the results true.
-void ask_mostly_true(Site& site) {
-  site.ask(0, {.landmarks = {{1, std::max(0.0, 1 - 1.4 / std::max(site.nonzero_terms(), 1.0)), true}}});
+template <int Neutral>
+void ask_mostly(Site& site) {
+  site.ask(0, {.landmarks = {{Neutral, std::max(0.0, 1 - 1.4 / std::max(site.nonzero_terms(), 1.0)), true}}});
 }
 
 template <int Low, int High>
@@ -165,10 +169,9 @@ Interval between(const Site&) {
   return {Low, High};
 }
 
-template <void (*First)(Site&), void (*Second)(Site&)>
-void both(Site& site) {
-  First(site);
-  Second(site);
+void ask_ordered_choice(Site& site) {
+  ask_order(site);
+  ask_of_data(site);
 }
 
 constexpr OpNeeds::Operands kFirst{0, 0};
@@ -196,7 +199,12 @@ const std::vector<OpNeeds>& table() {
       {"Sin Cos", nullptr, between<-1, 1>, Magnifies},
       {"ACos Asin", [](Site& s) { s.ask(0, {.bounds = Interval::within(0.99)}); }},
       {"Acosh", [](Site& s) { s.ask(0, {.bounds = {1, kInfinity}}); }},
-      {.ops = "Cast", .ask = ask_cast, .range = range_of_cast, .errors = Moves, .zeros = IfAll, .data = kFirst,
+      {.ops = "Cast",
+       .ask = ask_cast,
+       .range = range_of_cast,
+       .errors = Moves,
+       .zeros = IfAll,
+       .data = kFirst,
        .is_atomic = operand_is_atomic},
 
       // Choices.
@@ -206,44 +214,71 @@ const std::vector<OpNeeds>& table() {
       {"Less LessEqual", ask_order, between<0, 1>, Magnifies},
       {"Equal NotEqual", ask_equality, between<0, 1>, Magnifies},
       {"Select", ask_select, range_of_select, Moves, IfAll, {1, 2}},
-      {"SelectGT SelectGE SelectLT SelectLE", both<ask_order, ask_of_data>, range_of_data, Magnifies,
-       IfAll, {2, 3}},
+      {"SelectGT SelectGE SelectLT SelectLE", ask_ordered_choice, range_of_data, Magnifies, IfAll, {2, 3}},
       {"LogicalOr", nullptr, range_of_maximum, Moves},
       {"LogicalAnd", nullptr, range_of_minimum, Moves},
       {"LogicalNot IsFinite", nullptr, between<0, 1>, Moves},
-      {"IsNan IsInf ZerosLike", nullptr, between<0, 0>, Moves},  // Planned inputs keep everything finite.
+      {"IsNan IsInf", nullptr, between<0, 0>, Moves},  // Planned inputs keep everything finite.
 
       // Moves.
-      {.ops = "Reshape ExpandDims EquivFormat", .ask = ask_in_order, .range = range_of_data, .errors = Moves,
-       .zeros = IfAll, .data = kFirst, .is_atomic = operand_is_atomic},
-      {.ops = "Transpose", .ask = ask_of_data, .range = range_of_data, .errors = Moves, .zeros = IfAll, .data = kFirst,
+      {.ops = "Reshape EquivFormat",
+       .ask = ask_in_order,
+       .range = range_of_data,
+       .errors = Moves,
+       .zeros = IfAll,
+       .data = kFirst,
+       .is_atomic = operand_is_atomic},
+      {.ops = "Transpose",
+       .ask = ask_of_data,
+       .range = range_of_data,
+       .errors = Moves,
+       .zeros = IfAll,
+       .data = kFirst,
        .operand_axes = transposed_axes},
       {"BroadcastTo Tile StridedSlice Split UnPadAkg", ask_of_data, range_of_data, Moves, IfAll, kFirst},
       {"PadAkg TransData", ask_of_data, range_with_padding, Moves, IfAll, kFirst},
       {"Concat Complex CReal CImag", ask_of_data, range_of_data, Moves, IfAll},
-      {.ops = "Assign", .ask = ask_assignment, .range = range_of_data, .errors = Moves, .zeros = IfAll,
-       .data = {1, 1}, .assigns = true},
-      {.ops = "InplaceAssign", .ask = ask_assignment, .range = range_of_data, .errors = Moves, .zeros = IfAll,
-       .data = {2, 2}, .assigns = true},
+      {.ops = "Assign",
+       .ask = ask_assignment,
+       .range = range_of_data,
+       .errors = Moves,
+       .zeros = IfAll,
+       .data = {1, 1},
+       .assigns = true},
+      {.ops = "InplaceAssign",
+       .ask = ask_assignment,
+       .range = range_of_data,
+       .errors = Moves,
+       .zeros = IfAll,
+       .data = {2, 2},
+       .assigns = true},
 
       // Indices.
       {"Gather", ask_gather, range_of_data, Moves, Never, kFirst},
-      {"GatherNd", both<ask_of_data, ask_coordinates>, range_of_data, Moves, Never, kFirst},
-      {"TensorScatterAdd", ask_coordinates},
+      {"GatherNd", ask_gather_nd, range_of_data, Moves, Never, kFirst},
+      {"TensorScatterAdd", ask_scatter},
       {"OneHot", ask_one_hot, range_of_data, Moves, Never, {1, 2}},
-      {.ops = "UnsortedSegmentSum", .ask = [](Site& s) { s.ask(1, index_below(segment_count(s))); },
-       .range = range_of_terms, .terms = segment_terms},
+      {.ops = "UnsortedSegmentSum",
+       .ask = [](Site& s) { s.ask(1, index_below(segment_count(s))); },
+       .range = range_of_terms,
+       .terms = segment_terms},
 
       // Reductions and products.
-      {.ops = "ReduceSum", .ask = ask_reduce_sum, .range = range_of_terms, .terms = reduced_terms,
+      {.ops = "ReduceSum",
+       .ask = ask_reduce_sum,
+       .range = range_of_terms,
+       .terms = reduced_terms,
        .is_atomic = [](const Site& s) { return s.attrs().flag("enable_atomic_add", false); }},
       {.ops = "CumSum", .ask = ask_reduce_sum, .range = range_of_terms, .terms = running_terms},
       {.ops = "ReduceProd", .ask = ask_reduce_product, .terms = never_sparse<reduced_terms>},
       {.ops = "CumProd", .ask = ask_reduce_product, .terms = never_sparse<running_terms>},
       {"ReduceMax ReduceMin", ask_of_data, range_of_data, Moves, Never, kFirst},
-      {.ops = "ReduceAll", .ask = ask_mostly_true, .terms = never_sparse<reduced_terms>},
-      {.ops = "ElemAny", .range = [](const Site& s) { return Interval{0, s.range(0).high > 0 ? 1.0 : 0.0}; },
-       .errors = Magnifies, .is_atomic = [](const Site&) { return true; }},
+      {.ops = "ReduceAll", .ask = ask_mostly<1>, .terms = never_sparse<reduced_terms>},
+      {.ops = "ReduceAny", .ask = ask_mostly<0>, .terms = never_sparse<reduced_terms>},
+      {.ops = "ElemAny",
+       .range = [](const Site& s) { return Interval{0, s.range(0).high > 0 ? 1.0 : 0.0}; },
+       .errors = Magnifies,
+       .is_atomic = [](const Site&) { return true; }},
       {.ops = "MatMul BatchMatMul", .range = range_of_products, .terms = matmul_terms},
       {.ops = "Conv2D", .range = range_of_products, .terms = convolution_terms},
   };

@@ -36,8 +36,8 @@ struct Need {
   std::vector<Landmark> landmarks;
 
   // These two make inputs legal, so they hold in every family.
-  bool is_index = false;  // Spread over the whole of `bounds`, and never outside.
-  Generator generator;    // Reaches an input through operators that keep the elements' order.
+  bool is_index = false;   // Spread over the whole of `bounds`, and never outside.
+  Generator generator;     // Reaches an input through operators that keep the elements' order.
   std::string_view label;  // What the generator makes, for the report.
 
   // Adds another reader's need. Where the two cannot both be met, this one stays.
@@ -112,7 +112,7 @@ struct OpNeeds {
   Zeros zeros = Zeros::Never;
   Operands data;  // The operands whose values make up the result, as against conditions and indices.
   Terms (*terms)(const Site&) = nullptr;
-  std::vector<int64_t> (*operand_axes)(const Site&) = nullptr;  // For each axis of the result, if they are reordered.
+  std::vector<size_t> (*operand_axes)(const Site&) = nullptr;  // For each axis of the result, if they are reordered.
   bool (*is_atomic)(const Site&) = nullptr;
   bool assigns = false;  // Stores operand 1 in operand 0.
 };

@@ -23,16 +23,11 @@ constexpr Interval normal(double mean, double deviation) {
 }
 
 constexpr std::array kFamilies = {
-    Family{"normal", Normal, normal(0, 1), {-9, 9}},
-    Family{"small", Normal, normal(0, 0.01), {-1, 1}},
-    Family{"large", Normal, normal(0, 100), {-400, 400}},
-    Family{"large-mean", Normal, normal(100, 1), {96, 104}},
-    Family{"positive", Uniform, {0.5, 2}, {1, 9}},
-    Family{"uniform", Uniform, {0, 1}, {0, 9}},
-    Family{"constant", Uniform, {0.1, 0.1}, {3, 3}},
-    Family{"sparse", Normal, normal(0, 1), {1, 9}, true},
-    Family{"integers", Whole, {-4, 4}, {-4, 4}},
-    Family{"special", Special, normal(0, 1), {-9, 9}},
+    Family{"normal", Normal, normal(0, 1), {-9, 9}},      Family{"small", Normal, normal(0, 0.01), {-1, 1}},
+    Family{"large", Normal, normal(0, 100), {-400, 400}}, Family{"large-mean", Normal, normal(100, 1), {96, 104}},
+    Family{"positive", Uniform, {0.5, 2}, {1, 9}},        Family{"uniform", Uniform, {0, 1}, {0, 9}},
+    Family{"constant", Uniform, {0.1, 0.1}, {3, 3}},      Family{"sparse", Normal, normal(0, 1), {1, 9}, true},
+    Family{"integers", Whole, {-4, 4}, {-4, 4}},          Family{"special", Special, normal(0, 1), {-9, 9}},
 };
 
 // A value that must not be zero stays this share of the largest value away from it.
@@ -131,9 +126,10 @@ Distribution fitted_floats(const Family& family, const Need& need, DType dtype, 
   if (range.low >= 0 || range.high <= 0) {
     const double sign = range.low >= 0 ? 1 : -1;
     const Piece piece{form, sign * (range.least_magnitude() + gap), sign * range.magnitude()};
-    text += keeps_tail && range.low >= 0 && range.low < gap
-                ? ", positive"
-                : fmt::format(", from {:.3g} to {:.3g}", std::min(piece.from, piece.to), std::max(piece.from, piece.to));
+    text +=
+        keeps_tail && range.low >= 0 && range.low < gap
+            ? ", positive"
+            : fmt::format(", from {:.3g} to {:.3g}", std::min(piece.from, piece.to), std::max(piece.from, piece.to));
     return {piece};
   }
   if (!fits) text += fmt::format(", from {:.3g} to {:.3g}", range.low, range.high);
@@ -274,8 +270,9 @@ Recipe ranged_recipe(const Interval& range, const msconv::Value& input) {
   if (!is_whole(dtype)) {
     const msconv::FloatFormat format = msconv::float_format(dtype);
     // A single number means the nearest value, as it does for a constant.
-    const Interval inside = range.is_point() ? Interval::point(msconv::round_to(format, range.low))
-                                             : Interval{first_from(range.low, format), -first_from(-range.high, format)};
+    const Interval inside = range.is_point()
+                                ? Interval::point(msconv::round_to(format, range.low))
+                                : Interval{first_from(range.low, format), -first_from(-range.high, format)};
     held = intersection(inside, limits_of(dtype));
   }
   if (held.is_empty()) {

@@ -62,9 +62,7 @@ Need before_shift(Need wanted, double sign, double shift) {
 Need factor_need(const Need& wanted, const Interval& other) {
   const Interval& bounds = wanted.bounds;
   const double known = other.magnitude();
-  const auto part_of = [&](double size) {
-    return known <= 1 ? size : std::sqrt(size);
-  };
+  const auto part_of = [&](double size) { return known <= 1 ? size : std::sqrt(size); };
   Need need{.nonzero = wanted.nonzero};
   if (bounds.low < 0 && bounds.high > 0) {
     need.bounds = Interval::within(part_of(std::min(-bounds.low, bounds.high)));
@@ -110,7 +108,8 @@ void ask_both_sides(Site& site) {
 void ask_ties(Site& site, double share) {
   for (size_t i = 0; i < 2; ++i) {
     const auto other = constant(site, 1 - i);
-    site.ask(i, {.landmarks = {{.at = other.value_or(1), .share = other ? share : std::sqrt(share), .is_exact = true}}});
+    site.ask(i,
+             {.landmarks = {{.at = other.value_or(1), .share = other ? share : std::sqrt(share), .is_exact = true}}});
   }
 }
 
@@ -300,9 +299,9 @@ void ask_reduce_product(Site& site) {
   // The logarithm of the product is a random walk, which these steps keep within a few units.
   const double step = std::min(0.5, 2 / std::sqrt(site.nonzero_terms()));
   const double middle = 1 + step * step / 6;
-  site.ask(0, {.bounds = msconv::is_integer(site.type(0).dtype) ? Interval{-1, 1}
-                                                                : Interval{middle - step, middle + step},
-               .nonzero = true});
+  site.ask(0,
+           {.bounds = msconv::is_integer(site.type(0).dtype) ? Interval{-1, 1} : Interval{middle - step, middle + step},
+            .nonzero = true});
 }
 
 void ask_extreme(Site& site) {
