@@ -1,3 +1,4 @@
+#include "libconvert/ge/signature.h"
 #include "libconvert/ops/call.h"
 
 #include <fmt/core.h>
@@ -96,9 +97,14 @@ void Call::warn(const Rule& rule, const std::string& message) {
   findings_.diagnostics.push_back(diagnostic_at(node_, rule, Severity::Warning, message));
 }
 
+void Call::note(const Rule& rule, const std::string& message) {
+  findings_.diagnostics.push_back(diagnostic_at(node_, rule, Severity::Note, message));
+}
+
 bool infer(Call& call) {
   try {
     const OpDef* def = find_op(call.node().op);
+    if (def == nullptr && call.node().op.starts_with(ge::kOpPrefix)) def = &ge::signature_only_op();
     if (def == nullptr) {
       throw RuleError(kUnknownOp, fmt::format("{} is not a known operator", to_text(call.node().op)));
     }

@@ -43,6 +43,7 @@ class Call {
   bool require(bool holds, const Rule& rule, const std::string& message);
   bool require(const Claim& claim, const Rule& rule, const std::string& message);
   void warn(const Rule& rule, const std::string& message);
+  void note(const Rule& rule, const std::string& message);
   bool has_failed() const { return has_failed_; }
 
   void add_result(TensorType type) { results_.push_back(std::move(type)); }
