@@ -174,19 +174,6 @@ Dim extreme(Factor::Kind kind, const Dim& a, const Dim& b) {
   return from_factor(std::move(factor));
 }
 
-Dim substitute_in(const Factor& factor, const Bindings& bindings) {
-  if (factor.kind == Factor::Kind::Symbol) {
-    const auto bound = bindings.find(factor.text);
-    return bound == bindings.end() ? Dim::symbol(factor.text) : bound->second;
-  }
-  Dim result = substitute(factor.operands[0], bindings);
-  for (size_t i = 1; i < factor.operands.size(); ++i) {
-    const Dim operand = substitute(factor.operands[i], bindings);
-    result = factor.kind == Factor::Kind::FloorDiv ? floor_div(result, operand) : extreme(factor.kind, result, operand);
-  }
-  return result;
-}
-
 }  // namespace
 
 Dim Dim::symbol(std::string name) { return from_factor({Factor::Kind::Symbol, {}, std::move(name)}); }
@@ -290,15 +277,43 @@ void collect_symbols(const Dim& dim, std::set<std::string>& names) {
   }
 }
 
-Dim substitute(const Dim& dim, const Bindings& bindings) {
+std::set<std::string> symbols_of(const Claim& claim) {
+  std::set<std::string> names;
+  collect_symbols(claim.left, names);
+  collect_symbols(claim.right, names);
+  return names;
+}
+
+Dim combine(Factor::Kind kind, const Dim& a, const Dim& b) {
+  return kind == Factor::Kind::FloorDiv ? floor_div(a, b) : extreme(kind, a, b);
+}
+
+Dim rebuild(const Dim& dim, const SymbolRewrite& for_symbol, const OperationRewrite& for_operation) {
   if (dim.is_static()) return dim;
+  const auto rebuild_factor = [&](const Factor& factor) {
+    if (factor.kind == Factor::Kind::Symbol) return for_symbol(factor.text);
+    Dim result = rebuild(factor.operands[0], for_symbol, for_operation);
+    for (size_t i = 1; i < factor.operands.size(); ++i) {
+      result = for_operation(factor.kind, result, rebuild(factor.operands[i], for_symbol, for_operation));
+    }
+    return result;
+  };
+  if (const Factor* factor = as_factor(dim)) return rebuild_factor(*factor);
   Dim sum = dim.expr()->constant;
   for (const Term& term : dim.expr()->terms) {
     Dim product = term.coefficient;
-    for (const FactorPtr& factor : term.factors) product = product * substitute_in(*factor, bindings);
+    for (const FactorPtr& factor : term.factors) product = product * rebuild_factor(*factor);
     sum = sum + product;
   }
   return sum;
+}
+
+Dim substitute(const Dim& dim, const Bindings& bindings) {
+  const auto bound_value = [&](const std::string& name) {
+    const auto bound = bindings.find(name);
+    return bound == bindings.end() ? Dim::symbol(name) : bound->second;
+  };
+  return rebuild(dim, bound_value, combine);
 }
 
 Claim substitute(const Claim& claim, const Bindings& bindings) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -39,6 +40,15 @@ const Factor* as_factor(const Dim& dim);       // Null unless the size is one fa
 const std::string* as_symbol(const Dim& dim);  // The name, or null unless the size is a bare symbol.
 
 void collect_symbols(const Dim& dim, std::set<std::string>& names);
+std::set<std::string> symbols_of(const Claim& claim);
+
+// The floor quotient, the maximum or the minimum.
+Dim combine(Factor::Kind kind, const Dim& a, const Dim& b);
+
+// Builds the size anew from the inside out, with these in place of its symbols and of combine().
+using SymbolRewrite = std::function<Dim(const std::string&)>;
+using OperationRewrite = std::function<Dim(Factor::Kind, const Dim&, const Dim&)>;
+Dim rebuild(const Dim& dim, const SymbolRewrite& for_symbol, const OperationRewrite& for_operation);
 
 using Bindings = std::map<std::string, Dim>;
 

@@ -22,6 +22,8 @@ struct Symbol {
   int64_t remainder = 0;
   bool is_unique = false;
   Json declaration;  // The Symbol object of the file. Null for -1 and for a bare name, which may also be 0.
+
+  int64_t first_size() const;  // The smallest that min, divisor and remainder allow.
 };
 
 class SymbolTable {

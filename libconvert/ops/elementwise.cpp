@@ -1,7 +1,4 @@
 // Primitives that compute each element from the elements at the same place, after broadcasting.
-#include <array>
-#include <utility>
-
 #include "libconvert/ops/geometry.h"
 #include "libconvert/ops/operands.h"
 
@@ -12,11 +9,8 @@ using namespace operands;
 
 const Rule kWholeTiles{"broadcast.fractal-nz.length", Basis::Format,
                        "A dynamic row or column that meets a FRACTAL_NZ operand fills whole tiles."};
-const Rule kFloatComparison{"compare.float-result", Basis::Format,
-                            "A comparison gives bool. One that declares its operands' float type gives 0 or 1."};
 const Rule kFloatCondition{"select.float-condition", Basis::Format,
                            "Select's condition is bool. A float one counts as true where it is not 0."};
-const Rule kTypeId{"cast.type-id", Basis::Format, "A number that stands for Cast's type is one of MindSpore's ids."};
 const Rule kZeroDivisor{"divide.integer-zero", Basis::Mathematics, "No integer is divided by zero."};
 
 // The shape and the layout that the operands give together.
@@ -71,27 +65,17 @@ void infer_division(Call& call) {
   }
 }
 
-bool declares(const Call& call, DType type) { return call.declared(0) != nullptr && call.declared(0)->dtype == type; }
-
 template <const TypeSet& allowed>
-void infer_comparison(Call& call) {
-  const DType type = operand_type(call, allowed);
-  const bool gives_float = is_float(type) && declares(call, type);
-  if (gives_float) {
-    call.warn(kFloatComparison, message(call, "the result is declared {}, not bool; it holds 0 or 1", type));
-  }
-  call.add_result(broadcast_result(call, gives_float ? type : DType::Bool));
-}
-
-void infer_float_test(Call& call) {
-  expect_type(call, 0, kFloats);
+void infer_test(Call& call) {
+  operand_type(call, allowed);
   call.add_result(broadcast_result(call, DType::Bool));
 }
 
 // AKG's Round gives int32, and MindSpore's own keeps the type.
 void infer_round(Call& call) {
   const DType type = operand_type(call, kFloats);
-  call.add_result(broadcast_result(call, declares(call, type) ? type : DType::Int32));
+  const bool keeps_type = call.declared(0) != nullptr && call.declared(0)->dtype == type;
+  call.add_result(broadcast_result(call, keeps_type ? type : DType::Int32));
 }
 
 void infer_select(Call& call) {
@@ -116,38 +100,11 @@ void infer_complex(Call& call) {
   call.add_result(broadcast_result(call, is_double ? DType::Complex128 : DType::Complex64));
 }
 
-DType type_with_id(const Call& call, int64_t id) {
-  constexpr std::array<std::pair<int64_t, DType>, 15> kIds{{
-      {30, DType::Bool},
-      {32, DType::Int8},
-      {33, DType::Int16},
-      {34, DType::Int32},
-      {35, DType::Int64},
-      {37, DType::UInt8},
-      {38, DType::UInt16},
-      {39, DType::UInt32},
-      {40, DType::UInt64},
-      {42, DType::Float16},
-      {43, DType::Float32},
-      {44, DType::Float64},
-      {45, DType::BFloat16},
-      {48, DType::Complex64},
-      {49, DType::Complex128},
-  }};
-  for (const auto& [known, type] : kIds) {
-    if (known == id) return type;
-  }
-  throw RuleError(kTypeId,
-                  message(call, "the type id is {}; it must be 30, 32 to 35, 37 to 40, 42 to 45, 48 or 49", id));
-}
-
-DType cast_target(const Call& call) {
+void infer_cast(Call& call) {
   const Attrs& attrs = call.attrs();
-  if (!attrs.has("dst_type")) return stated_result(call, "dst_type is missing").dtype;
-  return attrs.find("dst_type")->is_string() ? attrs.dtype("dst_type") : type_with_id(call, attrs.integer("dst_type"));
+  const DType type = attrs.has("dst_type") ? attrs.dtype("dst_type") : stated_result(call, "dst_type is missing").dtype;
+  call.add_result(broadcast_result(call, type));
 }
-
-void infer_cast(Call& call) { call.add_result(broadcast_result(call, cast_target(call))); }
 
 OpDef float_function(std::string_view name, std::string_view summary) {
   return primitive(name, 1, infer_same_type<kFloats>, summary);
@@ -193,15 +150,15 @@ const OpFamily kElementwise{
         float_function("Trunc", "Rounds towards zero."),
         primitive("Round", 1, infer_round, "The nearest integer, as int32 unless the input's type is declared."),
 
-        primitive("Equal", 2, infer_comparison<kAnyType>, "a == b."),
-        primitive("NotEqual", 2, infer_comparison<kAnyType>, "a != b."),
-        primitive("Greater", 2, infer_comparison<kOrdered>, "a > b."),
-        primitive("GreaterEqual", 2, infer_comparison<kOrdered>, "a >= b."),
-        primitive("Less", 2, infer_comparison<kOrdered>, "a < b."),
-        primitive("LessEqual", 2, infer_comparison<kOrdered>, "a <= b."),
-        primitive("IsNan", 1, infer_float_test, "Whether x is NaN."),
-        primitive("IsInf", 1, infer_float_test, "Whether x is infinite."),
-        primitive("IsFinite", 1, infer_float_test, "Whether x is neither infinite nor NaN."),
+        primitive("Equal", 2, infer_test<kAnyType>, "a == b."),
+        primitive("NotEqual", 2, infer_test<kAnyType>, "a != b."),
+        primitive("Greater", 2, infer_test<kOrdered>, "a > b."),
+        primitive("GreaterEqual", 2, infer_test<kOrdered>, "a >= b."),
+        primitive("Less", 2, infer_test<kOrdered>, "a < b."),
+        primitive("LessEqual", 2, infer_test<kOrdered>, "a <= b."),
+        primitive("IsNan", 1, infer_test<kFloats>, "Whether x is NaN."),
+        primitive("IsInf", 1, infer_test<kFloats>, "Whether x is infinite."),
+        primitive("IsFinite", 1, infer_test<kFloats>, "Whether x is neither infinite nor NaN."),
         primitive("LogicalAnd", 2, infer_same_type<kBools>, "a and b."),
         primitive("LogicalOr", 2, infer_same_type<kBools>, "a or b."),
         primitive("LogicalNot", 1, infer_same_type<kBools>, "Not x."),

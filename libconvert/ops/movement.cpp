@@ -266,12 +266,6 @@ void infer_assignment(Call& call, TensorType result) {
   const Shape& target = call.input(0).shape;
   const Shape& source = call.input(1).shape;
   if (element_count(source) != element_count(target)) expect_broadcasts_to(call, source, target);
-
-  const TensorType* declared = call.declared(0);
-  if (declared != nullptr && has_fake_result(call.node()) && at_least_1d(declared->shape) == Shape{1}) {
-    result.shape = declared->shape;
-    result.layout = declared->layout;
-  }
   call.add_result(std::move(result));
 }
 
