@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "libconvert/ir/diagnostic.h"
 #include "libconvert/ir/graph.h"
@@ -31,6 +32,10 @@ struct LoadedGraph {
 // Recognises the format by content and applies the options. A malformed file gives diagnostics; an unreadable one,
 // or options that name nothing known, throw Error.
 LoadedGraph read_graph(const std::string& path, const LoadOptions& options);
+
+// The same for a file's text, and for its JSON. `path` is only for messages.
+LoadedGraph parse_graph(std::string_view text, const std::string& path, const LoadOptions& options);
+LoadedGraph graph_from_json(Json root, const std::string& path, const LoadOptions& options);
 
 // Adds every broken rule to the diagnostics and fills in undeclared types. `inputs` is empty, or has an entry for each
 // graph input; those given fix dynamic sizes and are held to the rules on data.

@@ -1,0 +1,179 @@
+#include "libconvert/load.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "libconvert/check/structure.h"
+#include "libconvert/check/types.h"
+#include "libconvert/expand/expand.h"
+#include "libconvert/formats/kernel_json.h"
+#include "libconvert/ops/dynamic.h"
+#include "libconvert/ops/op.h"
+#include "libconvert/support/files.h"
+
+namespace msconv {
+namespace {
+
+const Rule kSyntax{"json.syntax", Basis::Format,
+                   "The file is complete, strict JSON, nested at most 64 deep, with no key given twice."};
+const Rule kUnknownChip{"kernel.chip.unknown", Basis::Chip, "`target_info` names a chip that has a profile."};
+const Rule kInputType{"input.dtype", Basis::Format, "A given input has the declared element type."};
+
+Target target_for(const Graph& graph, const LoadOptions& options, Diagnostics& diagnostics) {
+  const std::string& version = options.ms_version.empty() ? graph.ms_version : options.ms_version;
+  Target target{&find_release(version), &find_chip(options.chip), graph.process};
+  if (std::optional<Diagnostic> note = note_on_release(version)) diagnostics.push_back(std::move(*note));
+  if (options.chip.empty() && !graph.chip.empty()) {
+    try {
+      target.chip = &find_chip(graph.chip);
+    } catch (const Error&) {
+      diagnostics.push_back({&kUnknownChip, Severity::Warning,
+                             fmt::format("the file's chip {} has no profile, so no chip's limits apply; choose one "
+                                         "with --target",
+                                         excerpt(graph.chip))});
+    }
+  }
+  if (target.process.empty()) target.process = target.chip->traits.text("process", "");
+  return target;
+}
+
+// By its name, or by its position as in "in0".
+ValueId find_input(const Graph& graph, const std::string& name) {
+  for (const ValueId id : graph.inputs) {
+    if (graph.values[id].name == name) return id;
+  }
+  std::string names;
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    if (name == fmt::format("in{}", i)) return graph.inputs[i];
+    names += (i == 0 ? "" : ", ") + graph.values[graph.inputs[i]].name;
+  }
+  throw Error(fmt::format("{}: --shape names '{}', which is no input; the inputs are: {}", graph.path, name, names));
+}
+
+// Gives an input of unknown rank the shape, and reads a scalar's shape the way that the file writes it.
+Sizes fit_rank(Value& input, const Sizes& given) {
+  Shape& shape = input.type.shape;
+  if (!input.has_rank) shape = shape_of(given);
+  input.has_rank = true;
+  if (shape.empty() && given == Sizes{1}) return {};
+  return given.empty() && shape == Shape{1} ? Sizes{1} : given;
+}
+
+void apply_sizes(Graph& graph, const LoadOptions& options, Diagnostics& diagnostics) {
+  std::map<ValueId, Sizes> shapes;
+  for (const auto& [name, sizes] : options.shapes) {
+    const ValueId id = find_input(graph, name);
+    shapes[id] = fit_rank(graph.values[id], sizes);
+  }
+  if (!shapes.empty() || !options.dims.empty()) bind_sizes(graph, shapes, options.dims, diagnostics);
+}
+
+// Fixes sizes from the given inputs. Returns, by value, those that have the declared type and shape.
+std::map<ValueId, Tensor> admit_inputs(Graph& graph, std::span<const std::optional<Tensor>> inputs,
+                                       Diagnostics& diagnostics) {
+  std::map<ValueId, Tensor> admitted;
+  std::map<ValueId, Sizes> shapes;
+  for (size_t i = 0; i < std::min(inputs.size(), graph.inputs.size()); ++i) {
+    const ValueId id = graph.inputs[i];
+    Value& input = graph.values[id];
+    if (!inputs[i] || !input.has_type) continue;
+    shapes[id] = fit_rank(input, inputs[i]->shape());
+    if (inputs[i]->dtype() == input.type.dtype) {
+      admitted[id] = inputs[i]->reshaped(shapes[id]);
+    } else {
+      diagnostics.push_back({&kInputType, Severity::Error,
+                             fmt::format("the data for input {} ('{}') is {}, but the input is declared {}", i,
+                                         input.name, name_of(inputs[i]->dtype()), name_of(input.type.dtype)),
+                             input.where});
+    }
+  }
+  if (!shapes.empty()) bind_sizes(graph, shapes, {}, diagnostics);
+  std::erase_if(admitted,
+                [&](const auto& entry) { return graph.type(entry.first).shape != shape_of(entry.second.shape()); });
+  return admitted;
+}
+
+// A graph may be checked more than once, and each finding is still reported once.
+void add_new(Diagnostics& diagnostics, Diagnostics found) {
+  const auto key = [](const Diagnostic& d) { return std::tuple(d.where.line, d.where.column, d.node, d.message); };
+  std::set<std::tuple<int, int, std::string, std::string>> seen;
+  for (const Diagnostic& diagnostic : diagnostics) seen.insert(key(diagnostic));
+  for (Diagnostic& diagnostic : found) {
+    if (seen.insert(key(diagnostic)).second) diagnostics.push_back(std::move(diagnostic));
+  }
+}
+
+// Returns the claims that still depend on symbols.
+std::vector<OpenClaim> check_graph(LoadedGraph& loaded, std::span<const std::optional<Tensor>> inputs) {
+  Graph& graph = loaded.graph;
+  const bool is_damaged = has_errors(loaded.diagnostics);
+  if (is_damaged && graph.nodes.empty()) return {};
+
+  Findings findings;
+  const std::map<ValueId, Tensor> admitted = admit_inputs(graph, inputs, findings.diagnostics);
+  std::vector<const Tensor*> data(admitted.empty() ? 0 : graph.values.size());
+  for (const auto& [id, tensor] : admitted) data[id] = &tensor;
+
+  check_structure(graph, findings.diagnostics);
+  check_types(graph, loaded.target, data, findings);
+  // What holds for all sizes cannot be told from a part of the graph.
+  if (!is_damaged && !has_errors(findings.diagnostics)) settle_claims(graph, findings);
+  add_new(loaded.diagnostics, std::move(findings.diagnostics));
+  return std::move(findings.open_claims);
+}
+
+void require_valid(const LoadedGraph& loaded) {
+  if (has_errors(loaded.diagnostics)) throw InvalidGraph(loaded.graph.path, loaded.diagnostics);
+}
+
+void require_runnable(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    const std::string_view reason = find_op(node.op)->not_runnable;
+    if (reason.empty()) continue;
+    const std::string message = fmt::format("{} can be checked but not run: {}", node.op, reason);
+    throw Error(to_string(Diagnostic{.message = message, .where = node.where, .node = node.name}, graph.path));
+  }
+}
+
+}  // namespace
+
+LoadedGraph graph_from_json(Json root, const std::string& path, const LoadOptions& options) {
+  Diagnostics diagnostics;
+  Graph graph = read_kernel_json(std::move(root), diagnostics);
+  graph.path = path;
+  Target target = target_for(graph, options, diagnostics);
+  if (!has_errors(diagnostics)) apply_sizes(graph, options, diagnostics);
+  return {std::move(graph), std::move(target), std::move(diagnostics)};
+}
+
+LoadedGraph parse_graph(std::string_view text, const std::string& path, const LoadOptions& options) {
+  Json root;
+  try {
+    root = parse_json(text);
+  } catch (const JsonError& error) {
+    return {.graph = {.path = path}, .diagnostics = {{&kSyntax, Severity::Error, error.what(), error.where}}};
+  }
+  return graph_from_json(std::move(root), path, options);
+}
+
+LoadedGraph read_graph(const std::string& path, const LoadOptions& options) {
+  return parse_graph(read_file(path), path, options);
+}
+
+void check(LoadedGraph& loaded, std::span<const std::optional<Tensor>> inputs) { check_graph(loaded, inputs); }
+
+void make_runnable(LoadedGraph& loaded, std::span<const std::optional<Tensor>> inputs) {
+  const std::vector<OpenClaim> claims = check_graph(loaded, inputs);
+  require_valid(loaded);
+  require_runnable(loaded.graph);
+  if (choose_sizes(loaded.graph, claims, loaded.diagnostics)) check_graph(loaded, inputs);
+  require_valid(loaded);
+  expand(loaded.graph, loaded.target, ExpandMode::ForRunning, loaded.diagnostics);
+  require_valid(loaded);
+  require_runnable(loaded.graph);
+}
+
+}  // namespace msconv
