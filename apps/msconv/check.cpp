@@ -1,0 +1,143 @@
+#include <fmt/core.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+#include <algorithm>
+
+#include "apps/common/graph_files.h"
+#include "apps/common/options.h"
+#include "apps/common/terminal.h"
+#include "apps/msconv/inline_op.h"
+#include "apps/msconv/report.h"
+#include "libconvert/formats/picture.h"
+#include "libconvert/tensor/graph_data.h"
+
+namespace app {
+namespace {
+
+using namespace msconv;
+
+// What is kept of a file once its graph is gone.
+struct Outcome {
+  ExitStatus status = ExitStatus::Success;
+  std::string text;  // For Trouble, the cause.
+  Json report;
+};
+
+class Check : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    const auto add_file = [this](const std::string& path) { files_.push_back(path); };
+    arguments.option("FILE", "", "Graph kernels, operator files, or directories of them", add_file).repeatable();
+    op_.declare(arguments);
+    add_load_options(arguments, load_);
+    arguments.option("--inputs", "PATH", "Input data, which fixes dynamic sizes and is held to the rules on data",
+                     inputs_);
+    arguments.flag("-v,--verbose", "With several files, list the valid ones and their outputs too", is_verbose_);
+    json_.declare(arguments);
+    add_threads_option(arguments, threads_);
+  }
+
+  ExitStatus run() override {
+    if (op_.is_given() == !files_.empty()) throw Error("give either FILE or --op; see 'msconv check --help'");
+    const GraphFiles found = op_.is_given() ? GraphFiles{{op_.name()}} : find_graph_files(files_);
+    const bool is_batch = found.paths.size() + found.skipped > 1;
+    is_verbose_ = is_verbose_ || found.paths.size() == 1;
+
+    std::vector<Outcome> outcomes(found.paths.size());
+    const auto check_one = [&](size_t i) { outcomes[i] = outcome_of(found.paths[i]); };
+    tbb::task_arena arena(std::min(threads_, tbb::this_task_arena::max_concurrency()));
+    arena.execute([&] { tbb::parallel_for(size_t{0}, outcomes.size(), check_one); });
+
+    ExitStatus status = ExitStatus::Success;
+    Json::Array reports;
+    for (Outcome& outcome : outcomes) {
+      status = combine(status, outcome.status);
+      if (outcome.status == ExitStatus::Trouble) {
+        log_line("msconv: error: " + outcome.text);
+      } else if (!json_.silences_text() && !outcome.text.empty()) {
+        print(outcome.text, outcome.status == ExitStatus::Negative ? Colour::Red : Colour::Plain);
+      }
+      reports.push_back(std::move(outcome.report));
+    }
+    if (is_batch && !json_.silences_text()) print(summary(outcomes, found.skipped), Colour::Bold);
+    Json report;
+    json_.write(report.set("files", std::move(reports)).set("skipped", found.skipped));
+    return status;
+  }
+
+ private:
+  Outcome outcome_of(const std::string& path) const {
+    try {
+      LoadedGraph loaded = op_.is_given() ? graph_from_json(op_.request(), path, load_) : read_graph(path, load_);
+      GivenTensors given;
+      if (!inputs_.empty() && !has_errors(loaded.diagnostics)) given = read_inputs(inputs_, loaded.graph);
+      check(loaded, given.tensors);
+      const ExitStatus status = has_errors(loaded.diagnostics) ? ExitStatus::Negative : ExitStatus::Success;
+      return {status, text_of(loaded), json_.is_wanted() ? report_of(loaded) : Json()};
+    } catch (const Error& error) {
+      Json report;
+      report.set("path", path).set("valid", false).set("error", error.what());
+      report.set("diagnostics", Json::Array()).set("outputs", Json::Array());
+      const bool names_file = std::string_view(error.what()).starts_with(path);
+      return {ExitStatus::Trouble, (names_file ? "" : path + ": ") + error.what(), std::move(report)};
+    }
+  }
+
+  std::string text_of(const LoadedGraph& loaded) const {
+    const Graph& graph = loaded.graph;
+    std::string text;
+    for (const Diagnostic& diagnostic : loaded.diagnostics) text += to_string(diagnostic, graph.path) + "\n";
+    if (has_errors(loaded.diagnostics)) return text + app::printable(graph.path) + ": invalid\n";
+    if (!is_verbose_) return text;
+
+    const std::string& chip = loaded.target.chip->name;
+    text += fmt::format("{}: valid for MindSpore {}{}\n", app::printable(graph.path), loaded.target.release->name,
+                        chip.empty() ? "" : " on " + chip);
+    for (size_t i = 0; i < graph.outputs.size(); ++i) {
+      const Value& output = graph.values[graph.outputs[i]];
+      text += fmt::format("  out{}  {}  {}\n", i, app::printable(output.name), app::printable(type_text(output)));
+    }
+    return text;
+  }
+
+  // The outputs of an invalid graph mean nothing, so it lists none.
+  static Json report_of(const LoadedGraph& loaded) {
+    Json::Array outputs;
+    if (!has_errors(loaded.diagnostics)) {
+      for (const ValueId id : loaded.graph.outputs) outputs.push_back(tensor_report(loaded.graph.values[id]));
+    }
+    Json report = file_report(loaded);
+    report.set("outputs", std::move(outputs));
+    return report;
+  }
+
+  static std::string summary(const std::vector<Outcome>& outcomes, size_t skipped) {
+    const auto count = [&](ExitStatus status) {
+      return std::count_if(outcomes.begin(), outcomes.end(), [&](const Outcome& o) { return o.status == status; });
+    };
+    std::string text = fmt::format("{} valid, {} invalid", count(ExitStatus::Success), count(ExitStatus::Negative));
+    if (count(ExitStatus::Trouble) > 0) text += fmt::format(", {} not checked", count(ExitStatus::Trouble));
+    if (skipped > 0) text += fmt::format("; {} other file{} skipped", skipped, skipped == 1 ? "" : "s");
+    return text + "\n";
+  }
+
+  std::vector<std::string> files_;
+  InlineOp op_;
+  LoadOptions load_;
+  std::string inputs_;
+  bool is_verbose_ = false;
+  JsonOutput json_;
+  int threads_ = tbb::this_task_arena::max_concurrency();
+};
+
+const Subcommand<Check> kCheck("check", "Report every rule that a kernel or an operator breaks",
+                               {
+                                   "msconv check kernel.json",
+                                   "msconv check kernel_meta/ --json report.json",
+                                   "msconv check dynamic.json --shape input_0=8,128 --target ascend910b",
+                                   "msconv check --op ReduceSum --input f16:N,8,14 --attr axis=1,2",
+                               });
+
+}  // namespace
+}  // namespace app

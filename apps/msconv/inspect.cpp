@@ -1,0 +1,189 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "apps/common/options.h"
+#include "apps/common/terminal.h"
+#include "apps/msconv/report.h"
+#include "libconvert/formats/picture.h"
+#include "libconvert/support/files.h"
+
+namespace app {
+namespace {
+
+using namespace msconv;
+
+using Table = std::vector<std::vector<std::string>>;
+
+// Pads the columns, except for cells so long that they would push the others off the screen.
+std::string table_text(const Table& rows) {
+  constexpr size_t kWidest = 60;
+  std::vector<size_t> widths;
+  for (const std::vector<std::string>& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], std::min(row[i].size(), kWidest));
+  }
+  std::string text;
+  for (const std::vector<std::string>& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) text += fmt::format("  {:<{}}", app::printable(row[i]), widths[i]);
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return rows.empty() ? "  none\n" : text;
+}
+
+std::optional<int64_t> elements_of(const Value& value) {
+  if (!value.has_type || !value.has_rank || !is_static(value.type.shape)) return std::nullopt;
+  return element_count(value.type.shape).size();
+}
+
+std::string size_text(const Value& value) {
+  const std::optional<int64_t> elements = elements_of(value);
+  if (!elements) return "";
+  double amount = static_cast<double>(*elements) * static_cast<double>(size_of(value.type.dtype));
+  constexpr std::string_view kUnits[]{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < std::size(kUnits); ++unit) amount /= 1024;
+  return fmt::format("{} element{}, {:.4g} {}", *elements, *elements == 1 ? "" : "s", amount, kUnits[unit]);
+}
+
+std::map<std::string, int64_t> operator_counts(const Graph& graph) {
+  std::map<std::string, int64_t> counts;
+  for (const Node& node : graph.nodes) ++counts[node.op];
+  return counts;
+}
+
+std::string operators_text(const Graph& graph) {
+  std::string counts;
+  for (const auto& [op, count] : operator_counts(graph)) {
+    counts += fmt::format("{} {} {}", counts.empty() ? ":" : ",", count, app::printable(op));
+  }
+  Table rows;
+  for (const Node& node : graph.nodes) {
+    std::string types;
+    for (const ValueId id : node.outputs) types += (types.empty() ? "" : ", ") + type_text(graph.values[id]);
+    rows.push_back({node_text(graph, node), types});
+  }
+  return fmt::format("\noperators ({}){}\n{}", graph.nodes.size(), counts, table_text(rows));
+}
+
+std::string listing(const LoadedGraph& loaded) {
+  const Graph& graph = loaded.graph;
+  std::string text = fmt::format("{} {}", graph.is_single_op ? "operator" : "kernel", app::printable(graph.name));
+  if (!loaded.target.process.empty()) text += " for " + loaded.target.process;
+  if (!loaded.target.chip->name.empty()) text += fmt::format(" ({})", loaded.target.chip->name);
+
+  const auto add_row = [&](Table& rows, std::string_view stem, ValueId id, const char* remark) {
+    const Value& value = graph.values[id];
+    rows.push_back({fmt::format("{}{}", stem, rows.size()), value.name, type_text(value), size_text(value), remark});
+  };
+  Table inputs;
+  for (const ValueId id : graph.inputs) add_row(inputs, "in", id, "");
+  Table results;
+  for (const Result& result : results_of(graph)) {
+    const char* remark = result.is_overwritten_input ? "overwritten input" : "";
+    add_row(results, "out", result.value, result.is_fake ? "fake" : remark);
+  }
+  text += "\n\ninputs\n" + table_text(inputs) + "\noutputs\n" + table_text(results) + operators_text(graph);
+
+  const auto largest = std::max_element(graph.values.begin(), graph.values.end(),
+                                        [](const Value& a, const Value& b) { return elements_of(a) < elements_of(b); });
+  if (largest != graph.values.end() && elements_of(*largest)) {
+    text += fmt::format("\nlargest tensor: {}, {}\n", app::printable(largest->name), size_text(*largest));
+  }
+  return text;
+}
+
+Json sized_report(const Value& value) {
+  Json report = tensor_report(value);
+  if (value.has_type) report.set("itemsize", size_of(value.type.dtype));
+  if (const Json* shape = report.find("shape")) report.set("ndim", shape->as_array().size());
+  if (const std::optional<int64_t> elements = elements_of(value)) {
+    report.set("size", value.is_declared_scalar ? 1 : *elements);
+  }
+  if (value.constant) report.set("value", value.constant->written);
+  return report;
+}
+
+Json sized_reports(const Graph& graph, const std::vector<ValueId>& ids) {
+  Json::Array reports;
+  for (const ValueId id : ids) reports.push_back(sized_report(graph.values[id]));
+  return reports;
+}
+
+Json report_of(const LoadedGraph& loaded) {
+  const Graph& graph = loaded.graph;
+  Json::Array outputs;
+  for (const Result& result : results_of(graph)) {
+    outputs.push_back(sized_report(graph.values[result.value]));
+    outputs.back().set("fake", result.is_fake).set("overwritten_input", result.is_overwritten_input);
+  }
+  Json::Array nodes;
+  for (const Node& node : graph.nodes) {
+    Json& entry = nodes.emplace_back();
+    entry.set("name", node.name).set("op", node.op).set("attrs", node.attrs.members());
+    entry.set("inputs", sized_reports(graph, node.inputs)).set("outputs", sized_reports(graph, node.outputs));
+  }
+  const std::map<std::string, int64_t> counts = operator_counts(graph);
+
+  Json report = file_report(loaded);
+  report.set("name", graph.name).set("process", loaded.target.process).set("single_op", graph.is_single_op);
+  report.set("inputs", sized_reports(graph, graph.inputs)).set("outputs", std::move(outputs));
+  report.set("operators", Json::Object(counts.begin(), counts.end())).set("nodes", std::move(nodes));
+  return report;
+}
+
+class Inspect : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.positional("FILE", "A graph kernel or an operator file", file_);
+    arguments.choice("--format", {"text", "dot", "svg"}, "A listing, Graphviz source or a drawing (default: text)",
+                     format_);
+    arguments.option("-o,--output", "OUT", "Where to write it (default: stdout)", output_);
+    add_load_options(arguments, load_);
+    json_.declare(arguments);
+  }
+
+  // An invalid graph is shown as far as it can be read, since that is when a look helps most.
+  ExitStatus run() override {
+    LoadedGraph loaded = read_graph(file_, load_);
+    check(loaded);
+    log_diagnostics(loaded);
+    const bool is_valid = !has_errors(loaded.diagnostics);
+    if (is_valid || !loaded.graph.nodes.empty()) show(loaded);
+    if (json_.is_wanted()) json_.write(report_of(loaded));
+    return is_valid ? ExitStatus::Success : ExitStatus::Negative;
+  }
+
+ private:
+  std::string document(const LoadedGraph& loaded) const {
+    if (format_ == "text") return listing(loaded);
+    const Picture picture = picture_of(loaded.graph);
+    return format_ == "dot" ? to_dot(picture) : to_svg(picture);
+  }
+
+  void show(const LoadedGraph& loaded) const {
+    if (output_ != "-") {
+      write_file(output_, {document(loaded)});
+    } else if (!json_.silences_text()) {
+      print_verbatim(document(loaded));
+    }
+  }
+
+  std::string file_;
+  std::string format_ = "text";
+  std::string output_ = "-";
+  LoadOptions load_;
+  JsonOutput json_;
+};
+
+const Subcommand<Inspect> kInspect("inspect", "Show a graph's inputs, outputs, operators and sizes",
+                                   {
+                                       "msconv inspect kernel.json",
+                                       "msconv inspect kernel.json --format svg -o kernel.svg",
+                                       "msconv inspect kernel.json --format dot | dot -Tpng -o kernel.png",
+                                   });
+
+}  // namespace
+}  // namespace app

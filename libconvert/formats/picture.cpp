@@ -1,0 +1,185 @@
+#include "libconvert/formats/picture.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "libconvert/ir/diagnostic.h"
+
+namespace msconv {
+namespace {
+
+constexpr std::array<std::string_view, 25> kHintAttrs{
+    "visited",
+    "pri_format",
+    "io_format",
+    "x_shape",
+    "y_shape",
+    "is_backed_cast",
+    "is_backend_cast",
+    "SrcT",
+    "DstT",
+    "parallel_fusion_type",
+    "stitch",
+    "stitch_with_atomic",
+    "cross_batch",
+    "output_used_num",
+    "side_effect_mem",
+    "is_AICPU_kernel",
+    "keep_value_node_input",
+    "input_is_dynamic_shape",
+    "output_is_dynamic_shape",
+    "is_dynamic_len",
+    "fusion",
+    "Akg",
+    "cust_aicpu",
+    "PROFILING_ITER_END",
+    "_datadump_original_names",
+};
+
+std::vector<std::string> attr_texts(const Node& node) {
+  std::vector<std::string> texts;
+  for (const auto& [name, value] : node.attrs.members()) {
+    if (std::find(kHintAttrs.begin(), kHintAttrs.end(), name) != kHintAttrs.end()) continue;
+    texts.push_back(name + "=" + excerpt(value));
+  }
+  return texts;
+}
+
+// In the digits that tell a float32 from its neighbours; the file has those of a double.
+std::string constant_text(const Value& value) {
+  const Json& written = value.constant->written;
+  if (!written.is_number() || written.is_int() || size_of(part_type(value.type.dtype)) > 4) return excerpt(written);
+  return fmt::format("{:.9g}", written.as_double());
+}
+
+// Cuts the line between UTF-8 characters, and spells out the characters that XML has no place for.
+std::string fit_for_a_box(std::string_view text) {
+  constexpr size_t kLongest = 72;
+  size_t end = std::min(text.size(), kLongest);
+  while (end > 0 && end < text.size() && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80U) --end;
+  std::string line = printable(text.substr(0, end)) + (end < text.size() ? "..." : "");
+  for (const std::string_view non_character : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"}) {
+    for (size_t at = 0; (at = line.find(non_character, at)) != std::string::npos;) line.replace(at, 3, "?");
+  }
+  return line;
+}
+
+class PictureMaker {
+ public:
+  explicit PictureMaker(const Graph& graph) : graph_(graph), box_of_(graph.values.size()) {}
+
+  Picture make() {
+    picture_.title = fit_for_a_box(graph_.name);
+    for (const ValueId id : graph_.inputs) source_of(id);
+    // All boxes come before any arrow, since an invalid graph may read a result early.
+    const size_t first_node = picture_.boxes.size();
+    for (const Node& node : graph_.nodes) add_node(node);
+    for (size_t i = 0; i < graph_.nodes.size(); ++i) {
+      for (const ValueId id : graph_.nodes[i].inputs) connect(id, first_node + i);
+    }
+    size_t position = 0;
+    for (const Result& result : results_of(graph_)) {
+      if (position == graph_.outputs.size()) break;
+      const std::string label = fmt::format("out{}{}", position++, result.is_fake ? " (fake)" : "");
+      connect(result.value, add_box(Picture::Kind::Output, {label, graph_.values[result.value].name}));
+    }
+    return std::move(picture_);
+  }
+
+ private:
+  size_t add_box(Picture::Kind kind, std::vector<std::string> lines) {
+    for (std::string& line : lines) line = fit_for_a_box(line);
+    picture_.boxes.push_back({kind, std::move(lines)});
+    return picture_.boxes.size() - 1;
+  }
+
+  void add_node(const Node& node) {
+    constexpr size_t kMostLines = 10;
+    std::vector<std::string> lines{node.op};
+    for (const ValueId id : node.outputs) {
+      lines.push_back(graph_.values[id].name + ": " + type_text(graph_.values[id]));
+      box_of_[id] = picture_.boxes.size();
+    }
+    for (std::string& attr : attr_texts(node)) lines.push_back(std::move(attr));
+    if (lines.size() > kMostLines) {
+      lines.resize(kMostLines);
+      lines.back() = "...";
+    }
+    add_box(Picture::Kind::Operator, std::move(lines));
+  }
+
+  size_t source_of(ValueId id) {
+    const Value& value = graph_.values[id];
+    if (value.constant) return add_box(Picture::Kind::Constant, {constant_text(value)});
+    if (!box_of_[id]) box_of_[id] = add_box(Picture::Kind::Input, {value.name, type_text(value)});
+    return *box_of_[id];
+  }
+
+  void connect(ValueId id, size_t reader) {
+    const size_t source = source_of(id);
+    picture_.boxes[reader].sources.push_back(source);
+  }
+
+  const Graph& graph_;
+  std::vector<std::optional<size_t>> box_of_;  // By value.
+  Picture picture_;
+};
+
+// Graphviz reads backslash escapes and HTML entities in a quoted label.
+std::string dot_escaped(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    if (c == '"' || c == '\\') escaped += '\\';
+    escaped += c;
+    if (c == '&') escaped += "amp;";
+  }
+  return escaped;
+}
+
+}  // namespace
+
+std::string type_text(const Value& value) {
+  if (!value.has_type) return "?";
+  return value.has_rank ? to_string(value.type) : fmt::format("{}[?]", name_of(value.type.dtype));
+}
+
+std::string node_text(const Graph& graph, const Node& node) {
+  const auto append = [](std::string& list, const std::string& item) { list += list.empty() ? item : ", " + item; };
+  std::string results;
+  for (const ValueId id : node.outputs) append(results, graph.values[id].name);
+  std::string arguments;
+  for (const ValueId id : node.inputs) {
+    const Value& value = graph.values[id];
+    append(arguments, value.constant ? constant_text(value) : value.name);
+  }
+  for (const std::string& attr : attr_texts(node)) append(arguments, attr);
+  return fmt::format("{}{}{}({})", results, results.empty() ? "" : " = ", node.op, arguments);
+}
+
+Picture picture_of(const Graph& graph) { return PictureMaker(graph).make(); }
+
+std::string_view fill_colour(Picture::Kind kind) {
+  constexpr std::array<std::string_view, 4> kByKind{"#dbeafe", "#f3f4f6", "#ffffff", "#dcfce7"};
+  return kByKind[static_cast<size_t>(kind)];
+}
+
+std::string to_dot(const Picture& picture) {
+  std::string dot = fmt::format("digraph kernel {{\n  label=\"{}\";\n  labelloc=t;\n", dot_escaped(picture.title));
+  dot += "  node [shape=box, style=\"rounded,filled\", fontname=\"monospace\", fontsize=10];\n  edge [fontsize=9];\n";
+  for (size_t i = 0; i < picture.boxes.size(); ++i) {
+    const Picture::Box& box = picture.boxes[i];
+    std::string label;
+    for (const std::string& line : box.lines) label += (label.empty() ? "" : "\\n") + dot_escaped(line);
+    dot += fmt::format("  n{} [label=\"{}\", fillcolor=\"{}\"];\n", i, label, fill_colour(box.kind));
+    for (size_t operand = 0; operand < box.sources.size(); ++operand) {
+      const std::string position = box.sources.size() > 1 ? fmt::format(" [label=\"{}\"]", operand) : "";
+      dot += fmt::format("  n{} -> n{}{};\n", box.sources[operand], i, position);
+    }
+  }
+  return dot + "}\n";
+}
+
+}  // namespace msconv
