@@ -12,4 +12,4 @@ function(add_program name)
   target_link_libraries(${name} PRIVATE app_common ${ARGN})
 endfunction()
 
-add_program(msconv convert)
+add_program(msconv convert TBB::tbb)

@@ -24,7 +24,7 @@ const Rule kInputType{"input.dtype", Basis::Format, "A given input has the decla
 
 Target target_for(const Graph& graph, const LoadOptions& options, Diagnostics& diagnostics) {
   const std::string& version = options.ms_version.empty() ? graph.ms_version : options.ms_version;
-  Target target{&find_release(version), &find_chip(options.chip), graph.process};
+  Target target{&find_release(version), &find_chip(options.chip), graph.process, options.ge_ops};
   if (std::optional<Diagnostic> note = note_on_release(version)) diagnostics.push_back(std::move(*note));
   if (options.chip.empty() && !graph.chip.empty()) {
     try {

@@ -88,15 +88,15 @@ class Check : public Command {
     const Graph& graph = loaded.graph;
     std::string text;
     for (const Diagnostic& diagnostic : loaded.diagnostics) text += to_string(diagnostic, graph.path) + "\n";
-    if (has_errors(loaded.diagnostics)) return text + app::printable(graph.path) + ": invalid\n";
+    if (has_errors(loaded.diagnostics)) return text + printable(graph.path) + ": invalid\n";
     if (!is_verbose_) return text;
 
     const std::string& chip = loaded.target.chip->name;
-    text += fmt::format("{}: valid for MindSpore {}{}\n", app::printable(graph.path), loaded.target.release->name,
+    text += fmt::format("{}: valid for MindSpore {}{}\n", printable(graph.path), loaded.target.release->name,
                         chip.empty() ? "" : " on " + chip);
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
       const Value& output = graph.values[graph.outputs[i]];
-      text += fmt::format("  out{}  {}  {}\n", i, app::printable(output.name), app::printable(type_text(output)));
+      text += fmt::format("  out{}  {}  {}\n", i, printable(output.name), printable(type_text(output)));
     }
     return text;
   }

@@ -26,7 +26,7 @@ std::string table_text(const Table& rows) {
   }
   std::string text;
   for (const std::vector<std::string>& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) text += fmt::format("  {:<{}}", app::printable(row[i]), widths[i]);
+    for (size_t i = 0; i < row.size(); ++i) text += fmt::format("  {:<{}}", printable(row[i]), widths[i]);
     text.erase(text.find_last_not_of(' ') + 1);
     text += '\n';
   }
@@ -57,7 +57,7 @@ std::map<std::string, int64_t> operator_counts(const Graph& graph) {
 std::string operators_text(const Graph& graph) {
   std::string counts;
   for (const auto& [op, count] : operator_counts(graph)) {
-    counts += fmt::format("{} {} {}", counts.empty() ? ":" : ",", count, app::printable(op));
+    counts += fmt::format("{} {} {}", counts.empty() ? ":" : ",", count, printable(op));
   }
   Table rows;
   for (const Node& node : graph.nodes) {
@@ -70,7 +70,7 @@ std::string operators_text(const Graph& graph) {
 
 std::string listing(const LoadedGraph& loaded) {
   const Graph& graph = loaded.graph;
-  std::string text = fmt::format("{} {}", graph.is_single_op ? "operator" : "kernel", app::printable(graph.name));
+  std::string text = fmt::format("{} {}", graph.is_single_op ? "operator" : "kernel", printable(graph.name));
   if (!loaded.target.process.empty()) text += " for " + loaded.target.process;
   if (!loaded.target.chip->name.empty()) text += fmt::format(" ({})", loaded.target.chip->name);
 
@@ -90,7 +90,7 @@ std::string listing(const LoadedGraph& loaded) {
   const auto largest = std::max_element(graph.values.begin(), graph.values.end(),
                                         [](const Value& a, const Value& b) { return elements_of(a) < elements_of(b); });
   if (largest != graph.values.end() && elements_of(*largest)) {
-    text += fmt::format("\nlargest tensor: {}, {}\n", app::printable(largest->name), size_text(*largest));
+    text += fmt::format("\nlargest tensor: {}, {}\n", printable(largest->name), size_text(*largest));
   }
   return text;
 }
