@@ -10,7 +10,6 @@ namespace {
 
 const Rule kCycle{"graph.cycle", Basis::Mathematics, "No tensor depends on itself."};
 const Rule kOrder{"graph.order", Basis::Format, "An op comes after the ops whose results it reads."};
-const Rule kAssignTarget{"graph.assign-target", Basis::Format, "An assignment writes to an input of the graph."};
 const Rule kNoResult{"graph.no-result", Basis::Format, "A kernel has an output or writes to an input."};
 const Rule kResultOmitted{"graph.output.repeated-for-another", Basis::Format,
                           "The outputs do not repeat one result of an op in place of another that nothing reads."};
@@ -102,19 +101,6 @@ void check_order(const Graph& graph, Diagnostics& diagnostics) {
   diagnostics.insert(diagnostics.end(), early_reads.begin(), early_reads.end());
 }
 
-void check_assignments(const Graph& graph, Diagnostics& diagnostics) {
-  std::vector<bool> is_input(graph.values.size());
-  for (const ValueId id : graph.inputs) is_input[id] = true;
-  for (const Node& node : graph.nodes) {
-    if (!is_assignment(node) || node.inputs.empty()) continue;
-    const Value& target = graph.values[node.inputs[0]];
-    if (is_input[node.inputs[0]] || !target.has_type) continue;
-    report(diagnostics, kAssignTarget, node,
-           fmt::format("{} writes to '{}', which is {}; it can only write to an input of the kernel", node.op,
-                       target.name, target.constant ? "a constant" : "an op's result"));
-  }
-}
-
 // An output may repeat. But where it does and its sibling is lost, the writer of the file mixed the two up.
 void check_repeated_outputs(const Graph& graph, Diagnostics& diagnostics) {
   std::vector<size_t> listings(graph.values.size());
@@ -141,7 +127,6 @@ void check_repeated_outputs(const Graph& graph, Diagnostics& diagnostics) {
 
 void check_structure(const Graph& graph, Diagnostics& diagnostics) {
   check_order(graph, diagnostics);
-  check_assignments(graph, diagnostics);
   check_repeated_outputs(graph, diagnostics);
   if (graph.is_single_op || !graph.outputs.empty() || has_errors(diagnostics)) return;
   if (std::none_of(graph.nodes.begin(), graph.nodes.end(), is_assignment)) {

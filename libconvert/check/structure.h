@@ -5,7 +5,7 @@
 
 namespace msconv {
 
-// The rules on how nodes are connected, whatever they compute: order, cycles, targets of assignments, outputs.
+// The rules on how nodes are connected, whatever they compute: order, cycles and outputs.
 void check_structure(const Graph& graph, Diagnostics& diagnostics);
 
 }  // namespace msconv
