@@ -13,3 +13,4 @@ function(add_program name)
 endfunction()
 
 add_program(msconv convert TBB::tbb)
+add_program(msverify verify TBB::tbb)

@@ -113,12 +113,14 @@ bool fits(const Sizes& sizes, const Shape& shape) {
 
 Tensor read_as(const TensorStore& store, const std::string& stored_name, const Value& value, std::string_view role) {
   const TensorType& type = value.type;
-  const Tensor stored = store.read(stored_name, type.dtype, type.shape);
+  // A raw file's size can fix one open dimension, but not an unknown rank.
+  const Shape unknown{Dim::symbol("?"), Dim::symbol("...")};
+  const Tensor stored = store.read(stored_name, type.dtype, value.has_rank ? type.shape : unknown);
   Tensor tensor = type.dtype == DType::BFloat16 ? as_bfloat16(stored) : stored;
-  if (tensor.size() == 1 && tensor.shape().size() <= 1 && type.shape.size() <= 1) {
+  if (value.has_rank && tensor.size() == 1 && tensor.shape().size() <= 1 && type.shape.size() <= 1) {
     tensor = tensor.reshaped(Sizes(type.shape.size(), 1));
   }
-  if (tensor.dtype() == type.dtype && fits(tensor.shape(), type.shape)) return tensor;
+  if (tensor.dtype() == type.dtype && (!value.has_rank || fits(tensor.shape(), type.shape))) return tensor;
   throw Error(fmt::format("{}: holds {}{}, but {} '{}' is {}", store.source(stored_name), name_of(stored.dtype()),
                           to_string(stored.shape()), role, value.name, to_string(type)));
 }

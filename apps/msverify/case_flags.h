@@ -1,0 +1,34 @@
+// What `run` and `compare` share.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "apps/common/options.h"
+#include "libverify/cases/case.h"
+#include "libverify/report/text_report.h"
+
+namespace app {
+
+// The flags that set up a case.
+class CaseFlags {
+ public:
+  void declare(Arguments& arguments);
+
+  // Call once, after parsing. The thread limit holds for as long as this object lives.
+  msverify::CaseOptions apply();
+
+  // The words that give these settings again, apart from the seed.
+  std::vector<std::string> words() const;
+
+ private:
+  msverify::CaseOptions options_;
+  std::string accuracy_;
+  int threads_ = 0;
+  std::shared_ptr<void> thread_limit_;
+};
+
+void print_lines(const msverify::Lines& lines);
+
+}  // namespace app

@@ -1,0 +1,127 @@
+#include <fmt/core.h>
+
+#include <cerrno>  // Declares program_invocation_name.
+
+#include "apps/common/graph_files.h"
+#include "apps/common/terminal.h"
+#include "apps/msverify/case_flags.h"
+#include "libverify/report/json_report.h"
+
+namespace app {
+namespace {
+
+using msconv::Error;
+using msverify::Verdict;
+
+Argument::Accept tolerance_into(std::optional<double>& tolerance) {
+  return [&tolerance](const std::string& text) {
+    tolerance = parse_finite(text);
+    if (*tolerance < 0) throw Error(fmt::format("'{}' is negative", text));
+  };
+}
+
+class Compare : public Command {
+  void declare(Arguments& arguments) override {
+    arguments.positionals("FILE", "Graph kernels, single operators, or directories of them", files_);
+    const auto add_runner = [this](const std::string& text) { runners_.push_back(msverify::make_runner(text)); };
+    arguments.option("--runner", "RUNNER", "Judge reference or emulate[:CHIP]; may be repeated", add_runner)
+        .repeatable();
+    arguments.option("--outputs", "PATH", "Judge the results in a directory of .npy or .bin files, or an .npz",
+                     batch_.outputs_path);
+    flags_.declare(arguments);
+    arguments.option("--repeat", "N", "Draw the inputs N times, with consecutive seeds",
+                     [this](const std::string& text) { draws_ = parse_count(text, 1, 100000); });
+    arguments.option("--rtol", "X", "Pass within atol + rtol * |expected|, in place of the radius",
+                     tolerance_into(batch_.classic.rtol));
+    arguments.option("--atol", "X", "See --rtol; the one not given is 0", tolerance_into(batch_.classic.atol));
+    arguments.flag("--allow-undecided", "Exit 0 for undecided", allow_undecided_);
+    arguments.flag("--fail-fast", "Stop at the first fail", fail_fast_);
+    json_.declare(arguments);
+    arguments.flag("-v,--verbose", "Show every case, result and input", verbose_);
+  }
+
+  ExitStatus run() override {
+    const bool judges_files = !batch_.outputs_path.empty();
+    if (!judges_files && runners_.empty()) {
+      throw Error("nothing to judge: give --runner, as in --runner emulate:ascend910b, or --outputs PATH");
+    }
+    if (judges_files && !runners_.empty()) throw Error("give --runner or --outputs, not both");
+    if (judges_files && draws_ > 1) throw Error("--repeat needs a runner: the results of --outputs belong to one draw");
+    if (judges_files) runners_.emplace_back();
+
+    const GraphFiles files = find_graph_files(files_);
+    batch_.skipped_files = files.skipped;
+    judge_all(files.paths);
+    if (!json_.silences_text()) print_lines(msverify::compare_text(batch_, verbose_));
+    if (json_.is_wanted()) json_.write(msverify::compare_report(batch_));
+    return exit_status();
+  }
+
+  void judge_all(const std::vector<std::string>& paths) {
+    msverify::CaseOptions options = flags_.apply();
+    options.outputs_path = batch_.outputs_path;
+    options.classic = batch_.classic;
+    const uint64_t first_seed = options.generation.seed;
+    const size_t total = paths.size() * runners_.size() * draws_;
+    for (const std::string& path : paths) {
+      for (const std::unique_ptr<msverify::Runner>& runner : runners_) {
+        for (uint64_t draw = 0; draw < draws_; ++draw) {
+          show_progress(fmt::format("[{}/{}] {}", batch_.cases.size() + 1, total, path));
+          options.generation.seed = first_seed + draw;
+          msverify::CaseReport& report = batch_.cases.emplace_back(msverify::compare_case(path, runner.get(), options));
+          report.repeat = repeat_command(report.setting);
+          if (fail_fast_ && !report.failing_nodes().empty()) {
+            batch_.not_run = total - batch_.cases.size();
+            return;
+          }
+        }
+      }
+    }
+  }
+
+  std::string repeat_command(const msverify::CaseSetting& setting) const {
+    std::vector<std::string> words{"compare", (setting.path.starts_with('-') ? "./" : "") + setting.path};
+    const auto add = [&words](const std::string& flag, const std::string& value) {
+      words.insert(words.end(), {flag, value});
+    };
+    if (batch_.outputs_path.empty()) {
+      add("--runner", setting.runner);
+    } else {
+      add("--outputs", batch_.outputs_path);
+    }
+    for (const std::string& word : flags_.words()) words.push_back(word);
+    if (setting.seed != msverify::InputOptions().seed) add("--seed", std::to_string(setting.seed));
+    if (batch_.classic.rtol) add("--rtol", fmt::format("{}", *batch_.classic.rtol));
+    if (batch_.classic.atol) add("--atol", fmt::format("{}", *batch_.classic.atol));
+    if (allow_undecided_) words.emplace_back("--allow-undecided");
+
+    std::string command = msverify::shell_quoted(program_invocation_name);
+    for (const std::string& word : words) command += " " + msverify::shell_quoted(word);
+    return command;
+  }
+
+  ExitStatus exit_status() const {
+    const Verdict verdict = batch_.verdict();
+    if (verdict == Verdict::Error) return ExitStatus::Trouble;
+    if (verdict == Verdict::Fail) return ExitStatus::Negative;
+    return verdict == Verdict::Undecided && !allow_undecided_ ? ExitStatus::Undecided : ExitStatus::Success;
+  }
+
+  std::vector<std::string> files_;
+  std::vector<std::unique_ptr<msverify::Runner>> runners_;  // A null one stands for --outputs.
+  CaseFlags flags_;
+  JsonOutput json_;
+  msverify::Batch batch_;
+  uint64_t draws_ = 1;
+  bool allow_undecided_ = false;
+  bool fail_fast_ = false;
+  bool verbose_ = false;
+};
+
+const Subcommand<Compare> kCompare("compare", "Judge a runner's results, or results in files, against the reference",
+                                   {"msverify compare kernel.json --runner emulate:ascend910b",
+                                    "msverify compare kernel.json --inputs data/ --outputs from_device/",
+                                    "msverify compare kernels/ --runner emulate --repeat 3 --json report.json"});
+
+}  // namespace
+}  // namespace app

@@ -1,0 +1,44 @@
+#include "apps/common/terminal.h"
+#include "apps/msverify/case_flags.h"
+#include "libverify/cases/save.h"
+#include "libverify/report/json_report.h"
+
+namespace app {
+namespace {
+
+class Run : public Command {
+  void declare(Arguments& arguments) override {
+    arguments.positional("FILE", "A graph kernel or a single operator", file_);
+    arguments.option("-o,--output", "DIR", "Where in0.npy, ... and out0.npy, ... go", directory_).required();
+    arguments.option("--runner", "RUNNER", "reference (the default) or emulate[:CHIP]",
+                     [this](const std::string& text) { runner_ = msverify::make_runner(text); });
+    arguments.flag("--raw", "Write raw .bin files in place of .npy", raw_);
+    flags_.declare(arguments);
+    json_.declare(arguments);
+    arguments.flag("-v,--verbose", "List every file, and how each input was generated", verbose_);
+  }
+
+  ExitStatus run() override {
+    const msverify::CaseData data = msverify::run_case(file_, *runner_, flags_.apply());
+    const msverify::SavedCase saved = msverify::save_case(data, directory_, raw_);
+    for (const std::string& warning : saved.warnings) log_line("msverify: warning: " + warning);
+    if (!json_.silences_text()) print_lines(msverify::run_text(data.setting, saved, verbose_));
+    if (json_.is_wanted()) json_.write(msverify::run_report(data.setting, saved));
+    return ExitStatus::Success;
+  }
+
+  std::string file_;
+  std::string directory_;
+  std::unique_ptr<msverify::Runner> runner_ = msverify::make_runner("reference");
+  CaseFlags flags_;
+  JsonOutput json_;
+  bool raw_ = false;
+  bool verbose_ = false;
+};
+
+const Subcommand<Run> kRun("run", "Write a graph's inputs and results to a directory",
+                           {"msverify run kernel.json -o data/", "msverify run kernel.json -o data/ --raw --seed 7",
+                            "msverify run kernel.json --inputs mine.npz --runner emulate:ascend910 -o data/"});
+
+}  // namespace
+}  // namespace app

@@ -1,0 +1,76 @@
+// A case is one graph on one draw of inputs, with results from one runner or from files.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libconvert/load.h"
+#include "libverify/inputs/generate.h"
+#include "libverify/judge/judge.h"
+#include "libverify/runners/runner.h"
+
+namespace msverify {
+
+struct CaseOptions {
+  msconv::LoadOptions load;
+  InputOptions generation;
+  msref::Accuracy accuracy;
+  ClassicTolerance classic;
+  std::string inputs_path;   // May be empty.
+  std::string outputs_path;  // Read where a case has no runner.
+};
+
+struct InputRecord {
+  std::string name;
+  msconv::TensorType type;
+  std::string source;  // The file, or empty for a generated input.
+  std::string recipe;
+  bool has_chosen_size = false;  // It is dynamic, and neither a file nor an option fixed its shape.
+
+  bool is_generated() const { return source.empty(); }
+};
+
+// What a report says of a case, apart from its results. It is filled in as far as the case got.
+struct CaseSetting {
+  std::string path;
+  std::string runner;  // "outputs" where files gave the results.
+  bool is_emulated = false;
+  uint64_t seed = 0;
+  std::string release;
+  std::string chip;  // Whose arithmetic the reference allows for; empty for IEEE 754 alone.
+  std::string accuracy;
+  std::vector<InputRecord> inputs;
+  msconv::Diagnostics diagnostics;
+};
+
+struct CaseReport {
+  CaseSetting setting;
+  Verdict verdict = Verdict::Error;
+  std::string error;  // Why nothing was judged; it may have several lines.
+  Judgement judgement;
+  std::vector<std::string> result_sources;  // By ResultJudgement::index; empty with a runner.
+  size_t fake_outputs = 0;
+  bool outputs_path_holds_inputs = false;  // Looked into only if no inputs were given.
+  double seconds = 0;                      // Reading the tensors, the reference and the verdict.
+  std::string repeat;                      // A shell command, which the caller fills in.
+
+  double worst_ratio() const;
+  std::vector<NodeRef> failing_nodes() const;
+};
+
+// Never throws for a bad file or a runner that refuses: the verdict is then Error. `runner` may be null.
+CaseReport compare_case(const std::string& path, const Runner* runner, const CaseOptions& options);
+
+struct CaseData {
+  CaseSetting setting;
+  msconv::Graph graph;
+  std::vector<msconv::Tensor> inputs;
+  std::vector<msconv::Tensor> results;
+};
+
+// Throws InvalidGraph or Error.
+CaseData run_case(const std::string& path, const Runner& runner, const CaseOptions& options);
+
+}  // namespace msverify

@@ -1,0 +1,442 @@
+#include "libverify/report/text_report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <limits>
+#include <string_view>
+#include <utility>
+
+namespace msverify {
+namespace {
+
+// How many of each kind fit on one screen.
+constexpr size_t kResultsShown = 2;
+constexpr size_t kRemarksShown = 2;
+constexpr size_t kNamesShown = 4;
+constexpr size_t kCasesShown = 8;
+constexpr size_t kErrorLinesShown = 12;
+constexpr size_t kFilesShown = 8;
+
+constexpr std::string_view kEmulationLabel = " (emulation, not a device)";
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+// Never 0% for some, nor 100% for nearly all.
+std::string percent(double share) {
+  if (share > 0.999 && share < 1) return "over 99.9%";
+  return fmt::format("{:.3g}%", 100 * share);
+}
+
+std::string share_of(int64_t part, int64_t whole) {
+  const double share = static_cast<double>(part) / static_cast<double>(std::max<int64_t>(whole, 1));
+  return fmt::format("{} of elements ({} of {})", percent(share), part, whole);
+}
+
+// So that the printed tolerance does pass.
+std::string rounded_up(double tolerance) { return fmt::format("{:.3g}", tolerance * 1.006); }
+
+std::string describe(const NodeRef& node) {
+  return node.op.empty() ? node.name : fmt::format("{} ({})", node.name, node.op);
+}
+
+std::vector<std::string> split_lines(const std::string& text) {
+  std::vector<std::string> lines;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = std::min(text.find('\n', start), text.size());
+    lines.push_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return lines;
+}
+
+std::string listed(const std::vector<std::string>& items, size_t limit) {
+  std::string text;
+  for (size_t i = 0; i < std::min(items.size(), limit); ++i) text += (i == 0 ? "" : ", ") + items[i];
+  return items.size() > limit ? fmt::format("{} and {} more", text, items.size() - limit) : text;
+}
+
+int urgency(Verdict verdict) {
+  if (verdict == Verdict::Pass) return 0;
+  if (verdict == Verdict::Undecided) return 1;
+  return verdict == Verdict::Fail ? 2 : 3;
+}
+
+// The most urgent first, except that the worst fail comes second, where no run of errors can push it off the screen.
+template <typename T, typename Ratio>
+std::vector<const T*> by_urgency(const std::vector<T>& items, const Ratio& ratio) {
+  std::vector<const T*> sorted;
+  sorted.reserve(items.size());
+  for (const T& item : items) sorted.push_back(&item);
+  std::stable_sort(sorted.begin(), sorted.end(), [&](const T* a, const T* b) {
+    return std::pair(urgency(a->verdict), ratio(*a)) > std::pair(urgency(b->verdict), ratio(*b));
+  });
+  const auto fail =
+      std::find_if(sorted.begin(), sorted.end(), [](const T* item) { return item->verdict == Verdict::Fail; });
+  if (fail != sorted.end() && fail != sorted.begin()) std::rotate(sorted.begin() + 1, fail, fail + 1);
+  return sorted;
+}
+
+std::vector<const ResultJudgement*> results_by_urgency(const CaseReport& report) {
+  return by_urgency(report.judgement.results, [](const ResultJudgement& result) { return result.worst_ratio; });
+}
+
+size_t count_results(const CaseReport& report, Verdict verdict) {
+  const std::vector<ResultJudgement>& results = report.judgement.results;
+  return static_cast<size_t>(
+      std::count_if(results.begin(), results.end(), [&](const ResultJudgement& r) { return r.verdict == verdict; }));
+}
+
+std::vector<std::string> generated_inputs(const CaseSetting& setting) {
+  std::vector<std::string> names;
+  for (const InputRecord& input : setting.inputs) {
+    if (input.is_generated()) names.push_back(input.name);
+  }
+  return names;
+}
+
+// Lines under construction, and the rows that `run` and `compare` share.
+class Page {
+ public:
+  explicit Page(bool verbose) : verbose_(verbose) {}
+
+  bool is_verbose() const { return verbose_; }
+  size_t limit(size_t on_one_screen) const { return verbose_ ? std::numeric_limits<size_t>::max() : on_one_screen; }
+  Lines finish() { return std::move(lines_); }
+
+  void line(std::string text, std::optional<Verdict> verdict = {}) { lines_.push_back({std::move(text), verdict}); }
+  void row(std::string_view label, std::string_view text) { line(fmt::format("{:<12}{}", label, text)); }
+
+  void rows(std::string_view label, const std::vector<std::string>& texts, size_t on_one_screen) {
+    const size_t shown = std::min(texts.size(), limit(on_one_screen));
+    for (size_t i = 0; i < shown; ++i) row(i == 0 ? label : "", texts[i]);
+    if (shown < texts.size()) lines_.back().text += fmt::format("  (-v shows {} more)", texts.size() - shown);
+  }
+
+  void setting(const CaseSetting& setting) {
+    std::vector<std::string> remarks;
+    // Notes come first, since they tell of choices that were made for the user.
+    for (const msconv::Severity severity : {msconv::Severity::Note, msconv::Severity::Warning}) {
+      for (const msconv::Diagnostic& diagnostic : setting.diagnostics) {
+        if (diagnostic.severity != severity) continue;
+        remarks.push_back((diagnostic.node.empty() ? "" : diagnostic.node + ": ") + diagnostic.message);
+      }
+    }
+    rows("notes", remarks, kRemarksShown);
+    inputs(setting);
+    row("rules", fmt::format("MindSpore {}, {}, accuracy profile {}", setting.release,
+                             setting.chip.empty() ? "no chip's limits" : setting.chip, setting.accuracy));
+  }
+
+ private:
+  void inputs(const CaseSetting& setting) {
+    const std::vector<std::string> generated = generated_inputs(setting);
+    const size_t given = setting.inputs.size() - generated.size();
+    if (generated.empty()) {
+      row("inputs", given == 0 ? "none" : fmt::format("{} given", given));
+    } else if (given == 0) {
+      row("inputs", fmt::format("{} generated with seed {}", generated.size(), setting.seed));
+    } else {
+      row("inputs", fmt::format("{} given; generated with seed {}: {}", given, setting.seed,
+                                listed(generated, limit(kNamesShown))));
+    }
+    std::vector<std::string> chosen;
+    for (const InputRecord& input : setting.inputs) {
+      if (input.has_chosen_size) chosen.push_back(input.name + " " + msconv::to_string(input.type.shape));
+      if (!verbose_) continue;
+      row("", fmt::format("{}  {}  {}", input.name, to_string(input.type),
+                          input.is_generated() ? input.recipe : input.source));
+    }
+    if (!chosen.empty()) row("sizes", "chosen for dynamic inputs: " + listed(chosen, limit(kNamesShown)));
+  }
+
+  bool verbose_;
+  Lines lines_;
+};
+
+class CompareText {
+ public:
+  CompareText(const Batch& batch, bool verbose) : batch_(batch), page_(verbose) {}
+
+  Lines write() {
+    if (batch_.cases.size() == 1 && batch_.not_run == 0 && batch_.skipped_files == 0) {
+      whole_case(batch_.cases.front());
+    } else {
+      whole_batch();
+    }
+    return page_.finish();
+  }
+
+ private:
+  std::string_view bound() const { return batch_.is_classic() ? "tolerance" : "radius"; }
+  std::string ratio(double value) const {
+    return fmt::format("{:.3g} {}", value, batch_.is_classic() ? "tolerances" : "radii");
+  }
+
+  std::string subject(const CaseSetting& setting) const {
+    return fmt::format("{} against {}{}", setting.path,
+                       batch_.outputs_path.empty() ? setting.runner : batch_.outputs_path,
+                       setting.is_emulated ? kEmulationLabel : "");
+  }
+
+  std::string outcome(const CaseReport& report) const {
+    if (!report.error.empty()) return "nothing was judged";
+    const std::string results = counted(report.judgement.results.size(), "result");
+    if (report.verdict == Verdict::Pass) return fmt::format("{} within the {}", results, bound());
+    std::vector<std::string> parts;
+    const auto add = [&](Verdict verdict, std::string_view state) {
+      if (const size_t count = count_results(report, verdict); count > 0) {
+        parts.push_back(fmt::format("{} of {} {} {}", count, results, count == 1 ? "is" : "are", state));
+      }
+    };
+    add(Verdict::Error, "not comparable");
+    add(Verdict::Fail, "wrong");
+    add(Verdict::Undecided, "undecided");
+    return listed(parts, parts.size());
+  }
+
+  std::string worst_element(const ResultJudgement& result) const {
+    const WorstElement& worst = *result.worst;
+    std::string text =
+        fmt::format("{} is {}, expected {}", msconv::to_string(worst.position), worst.actual_text, worst.expected_text);
+    if (worst.radius == 0) return text + " exactly";
+    if (std::isinf(result.worst_ratio) && !std::isfinite(worst.expected)) return text;
+    text += fmt::format(" ± {:.2g}", worst.radius);
+    return std::isinf(result.worst_ratio) ? text : fmt::format("{} ({})", text, ratio(result.worst_ratio));
+  }
+
+  static std::string undecided_cause(const ResultJudgement& result) {
+    return result.undecided_by ? fmt::format("{}: {}", describe(*result.undecided_by), result.undecided_cause)
+                               : result.undecided_cause;
+  }
+
+  std::string sensitivity(const ResultJudgement& result) const {
+    const Sharpness& sharpness = result.sharpness;
+    if (sharpness.elements == 0) return "nothing, since the tensor is empty";
+    const double relative = sharpness.median_relative_radius;
+    std::string text = fmt::format("a relative fault of {:.2g} in half the elements", 2 * relative);
+    if (relative == 0) text = sharpness.median_radius == 0 ? "any fault in at least half the elements" : "a fault";
+    if (std::isinf(relative)) text = "no fault in most elements";
+    text += fmt::format("; median {} {:.2g}", bound(), sharpness.median_radius);
+    if (sharpness.zeros == sharpness.elements) text += "; every expected value is zero";
+    if (sharpness.not_finite > 0) text += fmt::format("; {} may not be finite", sharpness.not_finite);
+    return text;
+  }
+
+  void figures(const ResultJudgement& result) {
+    const Metrics& metrics = result.metrics;
+    page_.row("  errors", fmt::format("cosine {:.6f}, largest {:.2g}, relative {:.2g}, {:.3g} ULPs", metrics.cosine,
+                                      metrics.max_abs_error, metrics.max_rel_error, metrics.max_ulps));
+    page_.row("", fmt::format("{} within 0.001, {} within 0.005, MERE {:.2g}, MARE {:.2g}",
+                              percent(metrics.one_thousandth_ratio), percent(metrics.five_thousandths_ratio),
+                              metrics.mere, metrics.mare));
+    std::string flags;
+    if (std::isfinite(metrics.smallest_rtol)) flags = "--rtol " + rounded_up(metrics.smallest_rtol);
+    if (std::isfinite(metrics.smallest_atol)) {
+      flags += fmt::format("{}--atol {}", flags.empty() ? "" : " or ", rounded_up(metrics.smallest_atol));
+    }
+    page_.row("  classic", flags.empty() ? "no tolerance would pass" : "would pass with " + flags);
+  }
+
+  void one_result(const ResultJudgement& result, bool with_figures) {
+    const std::string producer = result.producer.name == result.name ? result.producer.op : describe(result.producer);
+    page_.line(fmt::format("{}   {}   out{}{}", result.name, to_string(result.type), result.index,
+                           result.producer.op.empty() ? "" : ", from " + producer));
+    if (result.verdict == Verdict::Error) {
+      page_.row("  problem", result.problem);
+      return;
+    }
+    const Sharpness& sharpness = result.sharpness;
+    if (result.worst) page_.row("  worst", worst_element(result));
+    if (result.outside > 0) page_.row("  outside", share_of(result.outside, sharpness.elements));
+    if (sharpness.blind > 0) page_.row("  blind", share_of(sharpness.blind, sharpness.elements));
+    if (result.verdict == Verdict::Undecided) page_.row("  cause", undecided_cause(result));
+    if (!with_figures) return;
+    page_.row("  sees", sensitivity(result));
+    figures(result);
+  }
+
+  // Results from files were computed from some inputs, and only the user knows whether these are the same.
+  void warn_of_generated_inputs(const CaseReport& report) {
+    const std::vector<std::string> generated = generated_inputs(report.setting);
+    if (batch_.outputs_path.empty() || generated.empty()) return;
+    page_.line(fmt::format("WARNING: {} of {} GENERATED ({}); the results must come from the same values",
+                           generated.size(), counted(report.setting.inputs.size(), "input"),
+                           listed(generated, page_.limit(kNamesShown))));
+    if (report.outputs_path_holds_inputs) {
+      page_.line("         inputs lie beside the results; to use them, add --inputs " +
+                 shell_quoted(batch_.outputs_path));
+    }
+  }
+
+  void coverage(const CaseReport& report) {
+    int64_t elements = 0;
+    int64_t blind = 0;
+    for (const ResultJudgement& result : report.judgement.results) {
+      if (result.verdict == Verdict::Error) continue;
+      elements += result.sharpness.elements;
+      blind += result.sharpness.blind;
+    }
+    const size_t results = report.judgement.results.size();
+    std::string text =
+        fmt::format("{} of {}, {}, {} blind", results - count_results(report, Verdict::Error),
+                    counted(results, "result"), counted(static_cast<size_t>(elements), "element"), blind);
+    if (report.fake_outputs > 0) text += fmt::format("; {} not judged", counted(report.fake_outputs, "fake output"));
+    page_.row("covered", text);
+  }
+
+  void judged_case(const CaseReport& report) {
+    const std::vector<const ResultJudgement*> results = results_by_urgency(report);
+    const size_t wanting = results.size() - count_results(report, Verdict::Pass);
+    const size_t shown = std::min(results.size(), page_.limit(std::clamp<size_t>(wanting, 1, kResultsShown)));
+    bool figures_are_due = true;
+    for (size_t i = 0; i < shown; ++i) {
+      one_result(*results[i], figures_are_due || page_.is_verbose());
+      figures_are_due = figures_are_due && results[i]->verdict == Verdict::Error;
+    }
+    if (shown < results.size())
+      page_.line(fmt::format("(-v shows {})", counted(results.size() - shown, "more result")));
+    page_.line("");
+
+    std::vector<std::string> findings;
+    findings.reserve(report.judgement.findings.size());
+    for (const Finding& finding : report.judgement.findings) {
+      findings.push_back(fmt::format("{}: {}", describe(finding.node), finding.message));
+    }
+    page_.rows("found", findings, kRemarksShown);
+    coverage(report);
+    page_.setting(report.setting);
+    if (report.verdict == Verdict::Undecided) {
+      page_.row("next", "other inputs may decide it: --data sparse, --data small or --range NAME=LOW:HIGH");
+    }
+  }
+
+  void whole_case(const CaseReport& report) {
+    page_.line(fmt::format("{}: {}", subject(report.setting), outcome(report)), report.verdict);
+    warn_of_generated_inputs(report);
+    page_.line("");
+    if (report.error.empty()) {
+      judged_case(report);
+    } else {
+      page_.rows("cause", split_lines(report.error), kErrorLinesShown);
+    }
+    page_.row("repeat", report.repeat);
+  }
+
+  std::string cause_in_brief(const CaseReport& report) const {
+    if (!report.error.empty()) return split_lines(report.error).front();
+    const ResultJudgement& result = *results_by_urgency(report).front();
+    std::string text = result.name + ": ";
+    if (result.verdict == Verdict::Undecided) return text + undecided_cause(result);
+    if (result.verdict == Verdict::Fail) return text + (result.worst ? worst_element(result) : outcome(report));
+    const size_t wrong = count_results(report, Verdict::Fail);
+    return text + result.problem + (wrong > 0 ? fmt::format("; also {}", counted(wrong, "wrong result")) : "");
+  }
+
+  void totals() {
+    std::string text = fmt::format("{}: {} pass, {} fail, {} undecided, {} error", counted(batch_.cases.size(), "case"),
+                                   batch_.count(Verdict::Pass), batch_.count(Verdict::Fail),
+                                   batch_.count(Verdict::Undecided), batch_.count(Verdict::Error));
+    if (batch_.not_run > 0) text += fmt::format("; {} not run after the fail", batch_.not_run);
+    if (batch_.skipped_files > 0) text += fmt::format("; {} skipped", counted(batch_.skipped_files, "other file"));
+    page_.line(text, batch_.verdict());
+
+    std::vector<std::string> runners;
+    for (const CaseReport& report : batch_.cases) {
+      const CaseSetting& setting = report.setting;
+      std::string runner = batch_.outputs_path.empty() ? setting.runner : batch_.outputs_path;
+      if (setting.is_emulated) runner += kEmulationLabel;
+      if (std::find(runners.begin(), runners.end(), runner) == runners.end()) runners.push_back(runner);
+    }
+    page_.row("against", listed(runners, runners.size()));
+    const auto incomplete = std::find_if(batch_.cases.begin(), batch_.cases.end(), [](const CaseReport& report) {
+      return !generated_inputs(report.setting).empty();
+    });
+    if (incomplete != batch_.cases.end()) warn_of_generated_inputs(*incomplete);
+  }
+
+  void whole_batch() {
+    totals();
+    const auto cases = by_urgency(batch_.cases, [](const CaseReport& report) { return report.worst_ratio(); });
+    if (page_.is_verbose()) {
+      for (const CaseReport* report : cases) {
+        page_.line("");
+        whole_case(*report);
+      }
+      return;
+    }
+    if (cases.empty()) return;
+
+    const size_t wanting = cases.size() - batch_.count(Verdict::Pass);
+    if (wanting > 0) page_.line("");
+    for (size_t i = 0; i < std::min(wanting, kCasesShown); ++i) {
+      const CaseSetting& setting = cases[i]->setting;
+      const std::string seed = generated_inputs(setting).empty() ? "" : fmt::format(", seed {}", setting.seed);
+      page_.line(subject(setting) + seed, cases[i]->verdict);
+      page_.line("  " + cause_in_brief(*cases[i]));
+    }
+    if (wanting > kCasesShown) page_.line(fmt::format("(-v or --json shows {} more)", wanting - kCasesShown));
+    if (wanting > 0) {
+      page_.line("");
+    } else {
+      page_.row("worst", fmt::format("{} in {}", ratio(cases.front()->worst_ratio()), cases.front()->setting.path));
+    }
+    page_.row("repeat", cases.front()->repeat);
+  }
+
+  const Batch& batch_;
+  Page page_;
+};
+
+std::vector<std::string> describe_files(const std::vector<SavedTensor>& files) {
+  std::vector<std::string> texts;
+  texts.reserve(files.size());
+  for (const SavedTensor& file : files) {
+    const char* role = file.is_overwritten_input ? "  the input after the run" : "";
+    texts.push_back(
+        fmt::format("{}  {}  {}{}", file.path, file.name, to_string(file.type), file.is_fake ? "  fake output" : role));
+  }
+  return texts;
+}
+
+}  // namespace
+
+Lines compare_text(const Batch& batch, bool verbose) { return CompareText(batch, verbose).write(); }
+
+Lines run_text(const CaseSetting& setting, const SavedCase& saved, bool verbose) {
+  Page page(verbose);
+  page.line(fmt::format("{}: wrote {} and {} of {}{}", setting.path, counted(saved.inputs.size(), "input"),
+                        counted(saved.results.size(), "result"), setting.runner,
+                        setting.is_emulated ? kEmulationLabel : ""));
+  page.line("");
+  page.rows("in", describe_files(saved.inputs), kFilesShown);
+  page.rows("out", describe_files(saved.results), kFilesShown);
+  page.line("");
+  page.setting(setting);
+  return page.finish();
+}
+
+std::string shell_quoted(const std::string& word) {
+  const auto is_plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("_-+./:,=@").find(c) != std::string::npos;
+  };
+  if (!word.empty() && std::all_of(word.begin(), word.end(), is_plain)) return word;
+
+  const bool has_controls = msconv::printable(word) != word;
+  std::string quoted = has_controls ? "$'" : "'";
+  for (const char c : word) {
+    if (has_controls && !is_plain(c)) {
+      quoted += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+    } else {
+      quoted += c == '\'' ? "'\\''" : std::string(1, c);
+    }
+  }
+  return quoted + "'";
+}
+
+}  // namespace msverify
