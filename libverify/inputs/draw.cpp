@@ -20,7 +20,7 @@ namespace {
 using msconv::DType;
 using msconv::Tensor;
 
-constexpr int64_t kBlock = 1024;
+constexpr int64_t kBlock = 256;
 using Words = std::array<uint32_t, kBlock>;
 using Numbers = std::array<double, kBlock>;
 
@@ -198,7 +198,7 @@ void store(DType dtype, const Numbers& numbers, int64_t count, void* out) {
 
 // Calls `work` with the start and the length of every block, in parallel if that is worth starting threads for.
 void for_each_block(int64_t count, int64_t block, const std::function<void(int64_t, int64_t)>& work) {
-  const int64_t task = 256 * block;
+  const int64_t task = 1024 * block;
   const auto run_task = [&](int64_t start) {
     for (int64_t first = start; first < std::min(count, start + task); first += block) {
       work(first, std::min(block, count - first));
@@ -219,8 +219,13 @@ class Source {
   void write(Use use, int64_t first, int64_t count, void* out) const {
     Words words;
     Numbers numbers;
-    random_words(stream_, use, first * parts_, count * parts_, words);
-    for (int64_t i = 0; i < count * parts_; ++i) numbers[i] = quantiles_(words[i]);
+    // Philox is the dearest step, so a word serves two numbers: each half places one, and fills the other's last bits.
+    const int64_t pairs = (count * parts_ + 1) / 2;
+    random_words(stream_, use, first * parts_ / 2, pairs, words);
+    for (int64_t i = 0; i < pairs; ++i) {
+      numbers[2 * i] = quantiles_(words[i]);
+      numbers[2 * i + 1] = quantiles_(std::rotl(words[i], 16));
+    }
     store(dtype_, numbers, count * parts_, out);
   }
 

@@ -43,10 +43,10 @@ TEST(Draw, TakesItsBitsFromPhiloxKeyedBySeedAndInput) {
 
 // Recorded on x86-64. A change here changes the inputs of every recorded seed.
 TEST(Draw, GivesTheRecordedBytes) {
-  EXPECT_EQ(fnv1a(draw(DType::Float64, {50000}, kNormal, {1, 2})), 1213888240769103334U);
-  EXPECT_EQ(fnv1a(draw(DType::Float32, {50000}, kNormal, {1, 2})), 16154868503143331565U);
-  EXPECT_EQ(fnv1a(draw(DType::Float16, {50000}, kNormal, {1, 2}, {.period = 7})), 518694976889672679U);
-  EXPECT_EQ(fnv1a(draw(DType::Int32, {50000}, {{Flat, -9, 10}}, {1, 2})), 6729616944635596006U);
+  EXPECT_EQ(fnv1a(draw(DType::Float64, {50000}, kNormal, {1, 2})), 10113844502860046689U);
+  EXPECT_EQ(fnv1a(draw(DType::Float32, {50000}, kNormal, {1, 2})), 13659222398065964250U);
+  EXPECT_EQ(fnv1a(draw(DType::Float16, {50000}, kNormal, {1, 2}, {.period = 7})), 11339026325874531891U);
+  EXPECT_EQ(fnv1a(draw(DType::Int32, {50000}, {{Flat, -9, 10}}, {1, 2})), 5967082526794672947U);
 }
 
 TEST(Draw, DependsOnNeitherThreadsNorLength) {
@@ -77,6 +77,9 @@ TEST(Draw, NormalHasItsMomentsAndTails) {
     EXPECT_NEAR(mean_of([&](double x) { return x > z; }), above, 4.5 * std::sqrt(above * (1 - above) / kCount)) << z;
   }
   EXPECT_EQ(mean_of([](double x) { return std::abs(x) > kBellWidth; }), 0);
+  double neighbours = 0;
+  for (int i = 0; i < kCount; i += 2) neighbours += values[i] * values[i + 1];
+  EXPECT_NEAR(2 * neighbours / kCount, 0, 0.006);
 }
 
 TEST(Draw, FillsTheWholeMantissa) {
