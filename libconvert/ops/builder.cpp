@@ -54,13 +54,7 @@ Expr Builder::add_value(Value value) {
 
 Expr Builder::input(size_t position) { return {*this, steps_.inputs.at(position)}; }
 
-bool Builder::is_kernel_input(Expr x) const {
-  if (x.id() >= input_count()) return false;
-  const ValueId id = call_.node().inputs[x.id()];
-  const std::vector<ValueId>& inputs = call_.graph().inputs;
-  // Readers number the inputs first, which spares the search.
-  return (id < inputs.size() && inputs[id] == id) || std::find(inputs.begin(), inputs.end(), id) != inputs.end();
-}
+bool Builder::is_kernel_input(Expr x) const { return x.id() < input_count() && call_.is_graph_input(x.id()); }
 
 void Builder::add_result(Expr result) {
   // Each result needs a step of its own: a device writes a tensor that is listed twice to one buffer only.
@@ -181,9 +175,9 @@ std::vector<size_t> Builder::schedule() const {
   std::vector<ValueId> roots = steps_.outputs;
   for (size_t i = 0; i < nodes.size(); ++i) {
     if (is_assignment(nodes[i])) roots.push_back(nodes[i].outputs[0]);
-    is_late[i] = is_assignment(nodes[i]) || std::any_of(nodes[i].inputs.begin(), nodes[i].inputs.end(), [&](ValueId id) {
-                   return maker[id] != kNone && is_late[maker[id]];
-                 });
+    is_late[i] =
+        is_assignment(nodes[i]) || std::any_of(nodes[i].inputs.begin(), nodes[i].inputs.end(),
+                                               [&](ValueId id) { return maker[id] != kNone && is_late[maker[id]]; });
     for (const ValueId id : nodes[i].outputs) maker[id] = i;
   }
 
@@ -253,7 +247,25 @@ void infer_by_expansion(Call& call) {
     for (size_t i = 0; call.declared(i) != nullptr; ++i) call.add_result(*call.declared(i));
     return;
   }
-  for (const ValueId id : builder.steps().outputs) call.add_result(builder.steps().type(id));
+  const Graph& steps = builder.steps();
+  const std::vector<Result> results = results_of(steps);
+  for (size_t i = 0; i < steps.outputs.size(); ++i) {
+    const TensorType* declared = call.declared(i);
+    const bool is_placeholder = results[i].is_fake && declared != nullptr && element_count(declared->shape) == 1;
+    TensorType type = steps.type(results[i].value);
+    if (is_placeholder) type.shape = declared->shape;
+    call.add_result(std::move(type));
+  }
+}
+
+OpDef composite(std::string_view name, Arity inputs, Expansion expand, std::string_view summary,
+                std::vector<Setting> settings, std::vector<std::string_view> aliases) {
+  return {.name = name,
+          .aliases = std::move(aliases),
+          .inputs = inputs,
+          .settings = std::move(settings),
+          .expand = expand,
+          .summary = summary};
 }
 
 PrimitiveExpansion::PrimitiveExpansion(std::string_view op, Expansion expand) noexcept {

@@ -95,8 +95,8 @@ class Builder {
   // The steps in the order of their making. The first values are the call's inputs, and the outputs are its results.
   const Graph& steps() const { return steps_; }
 
-  // Appends to `nodes` the needed steps, which are all primitives, so that they stand for `replaced`. Their other values
-  // are added to `graph`, with no names.
+  // Appends to `nodes` the needed steps, which are all primitives, so that they stand for `replaced`. Their other
+  // values are added to `graph`, with no names.
   void write_steps(const Node& replaced, Graph& graph, std::vector<Node>& nodes) const;
 
  private:
@@ -122,6 +122,10 @@ Attrs shape_attribute(const Shape& shape);
 
 // Gives a composite with no `infer` its result types and checks its rules, by expanding it. Throws RuleError.
 void infer_by_expansion(Call& call);
+
+// An entry for an OpFamily.
+OpDef composite(std::string_view name, Arity inputs, Expansion expand, std::string_view summary,
+                std::vector<Setting> settings = {}, std::vector<std::string_view> aliases = {});
 
 // Define one at namespace scope to give a primitive an expansion, which applies to a single-op request only.
 struct PrimitiveExpansion {

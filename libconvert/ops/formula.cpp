@@ -15,7 +15,7 @@ const Rule kWriteTarget{"composite.write.not-an-input", Basis::Format, "A compos
 const Rule kTiledAxes{"expand.fractal-nz.axes", Basis::Release,
                       "An expander reduces exactly one of the two tiled axes of a FRACTAL_NZ operand."};
 
-bool contains(const Axes& axes, size_t axis) { return std::find(axes.begin(), axes.end(), axis) != axes.end(); }
+bool contains(const Axes& axes, size_t axis) { return std::binary_search(axes.begin(), axes.end(), axis); }
 
 // Logical [..., M, N] is stored as [..., N/16, M/16, 16, 16].
 Axes tiled_axes(const Axes& logical, size_t logical_rank) {
@@ -87,11 +87,41 @@ Shape with_ones_at(Shape shape, const Axes& axes) {
   return shape;
 }
 
+Shape without_axes(const Shape& shape, const Axes& axes) {
+  Shape kept;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!contains(axes, axis)) kept.push_back(shape[axis]);
+  }
+  return kept.empty() ? Shape{1} : kept;
+}
+
 Expr reduce(std::string_view op, Expr x, const Axes& axes, Reduced reduced, Attrs attrs) {
   if (axes.empty()) return x;
   attrs.set("axis", Sizes(axes.begin(), axes.end()));
   attrs.set("keep_dims", reduced == Reduced::Kept);
   return x.builder().emit(op, {x}, std::move(attrs));
+}
+
+size_t channel_axis(Expr x) {
+  require_rank_at_least(x, 2);
+  const Attrs& attrs = x.builder().attrs();
+  const std::string format = attrs.text("data_format", attrs.text("format", kNchw));
+  const std::string layout = x.type().layout;
+  const auto ends_in_channels = [](std::string_view name) { return name == kNhwc || name == "NDHWC"; };
+  return ends_in_channels(layout) || (layout != kNchw && ends_in_channels(format)) ? x.rank() - 1 : 1;
+}
+
+Axes axes_except(size_t kept, size_t rank) {
+  Axes axes = axes_between(0, rank);
+  std::erase(axes, kept);
+  return axes;
+}
+
+Expr along_channels(Expr vector, Expr x, size_t channel) {
+  if (channel + 1 == x.rank()) return vector;
+  Shape shape(x.rank() - channel, 1);
+  shape[0] = element_count(vector.shape());
+  return reshape(vector, shape);
 }
 
 Shape logical_shape(const TensorType& type) {

@@ -58,11 +58,19 @@ using Axes = std::vector<size_t>;
 Axes axes_between(size_t first, size_t end);
 Dim count_along(const Shape& shape, const Axes& axes);
 Shape with_ones_at(Shape shape, const Axes& axes);
+Shape without_axes(const Shape& shape, const Axes& axes);  // [1] if none is left.
 
 enum class Reduced { Dropped, Kept };
 Expr reduce(std::string_view op, Expr x, const Axes& axes, Reduced reduced, Attrs attrs = {});
 inline Expr sum(Expr x, const Axes& axes, Reduced reduced) { return reduce("ReduceSum", x, axes, reduced); }
 inline Expr sum_all(Expr x) { return sum(x, axes_between(0, x.rank()), Reduced::Dropped); }
+
+// Axis 1, or the last where the layout or the attribute `format` or `data_format` says NHWC.
+size_t channel_axis(Expr x);
+Axes axes_except(size_t kept, size_t rank);
+
+// A vector with a value for each channel, shaped to broadcast against `x`.
+Expr along_channels(Expr vector, Expr x, size_t channel);
 
 // The shape before tiling, padding included, if the tensor is FRACTAL_NZ. Else its own.
 Shape logical_shape(const TensorType& type);

@@ -13,6 +13,9 @@ const Rule kRank{"composite.operand.rank", Basis::Mathematics, "An operand has t
 const Rule kShape{"composite.operand.shape", Basis::Mathematics, "A composite's operands have shapes that agree."};
 const Rule kLayout{"expand.layout", Basis::Release, "An expander takes only the layouts that it lists."};
 const Rule kDType{"expand.dtype", Basis::Release, "An expander takes only the types that it lists."};
+const Rule kCondition{"expand.condition", Basis::Release, "An expander takes only the cases that it was written for."};
+const Rule kWrongAxis{"expand.wrong-axis", Basis::Release,
+                      "Where a release's expander reduces the wrong axes, its profile does the same and warns."};
 const Rule kMissingAttr{"expand.missing-attribute", Basis::Release,
                         "An expander needs its attributes spelled out; a run takes the operator's defaults."};
 
@@ -38,9 +41,9 @@ void require_float(Expr x) {
 }
 
 void require_rank_at_least(Expr x, size_t rank) {
-  x.builder().require(x.rank() >= rank, kRank,
-                      fmt::format("{} has an operand of shape {}; it takes rank {} or more", op_of(x),
-                                  to_string(x.shape()), rank));
+  x.builder().require(
+      x.rank() >= rank, kRank,
+      fmt::format("{} has an operand of shape {}; it takes rank {} or more", op_of(x), to_string(x.shape()), rank));
 }
 
 void require_shape(Expr x, const Shape& shape, const std::string& role) {
@@ -52,6 +55,8 @@ void require_shape(Expr x, const Shape& shape, const std::string& role) {
   x.builder().require(found.size() == wanted.size(), kShape, message);
   for (size_t i = 0; i < found.size(); ++i) x.builder().require(equal(found[i], wanted[i]), kShape, message);
 }
+
+void expect_that(Builder& b, bool holds, const std::string& found) { b.decline_unless(holds, kCondition, found); }
 
 void expect_layout(Expr x, std::initializer_list<std::string_view> layouts) {
   const std::string layout = x.type().layout;
@@ -88,6 +93,17 @@ void expect_attrs(Builder& b, std::initializer_list<std::string_view> names) {
     b.call().warn(kMissingAttr, fmt::format("{} lacks the attribute {}; a run takes the operator's default",
                                             b.call().node().op, name));
   }
+}
+
+bool takes_axis_0_as_all(const Builder& b, size_t rank) {
+  const Json* axis = b.attrs().find("axis");
+  return rank > 1 && axis != nullptr && axis->is_int() && axis->as_int() == 0 &&
+         b.release().flag("bare_axis_0_means_all");
+}
+
+void warn_of_wrong_axis(Builder& b, const std::string& fault) {
+  b.call().warn(kWrongAxis, fmt::format("in MindSpore {}, the expander of {} {}; so does this expansion",
+                                        b.call().target().release->name, b.call().node().op, fault));
 }
 
 void refuse_blocked_layout(Expr x) {

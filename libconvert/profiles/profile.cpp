@@ -165,10 +165,10 @@ const Profile& find_release(std::string_view version) {
 std::optional<Diagnostic> note_on_release(std::string_view version) {
   const Profile& release = find_release(version);
   if (version.empty() || lower_case(version) == release.name) return std::nullopt;
-  return Diagnostic{.rule = &kNearestRelease,
-                    .severity = Severity::Note,
-                    .message = fmt::format("MindSpore {} is taken as {}, the nearest release with a profile", version,
-                                           release.name)};
+  return Diagnostic{
+      .rule = &kNearestRelease,
+      .severity = Severity::Note,
+      .message = fmt::format("MindSpore {} is taken as {}, the nearest release with a profile", version, release.name)};
 }
 
 const Profile* release_that_adds(std::string_view op, const Profile& release) {
@@ -189,8 +189,8 @@ const Profile& find_chip(std::string_view name) {
   if (found.size() > 1) {
     throw Error(fmt::format("the chip '{}' is ambiguous; write {} or {}", name, found[0]->name, found[1]->name));
   }
-  throw Error(fmt::format("unknown chip '{}'; give one of {}, or a SoC name such as Ascend910B2", name,
-                          names_of(all_chips())));
+  throw Error(
+      fmt::format("unknown chip '{}'; give one of {}, or a SoC name such as Ascend910B2", name, names_of(all_chips())));
 }
 
 }  // namespace msconv
