@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <string>
 
 #include "libconvert/support/error.h"
 
@@ -84,11 +85,9 @@ void show_progress(std::string_view text) {
   winsize window{};
   const size_t columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col : 80;
   flush_stdout();
-  std::fprintf(stderr, "\r\x1b[K%s", printable(text).substr(0, columns - 1).c_str());
+  std::fprintf(stderr, "\r\x1b[K%s", spell_out_controls(text, "").substr(0, columns - 1).c_str());
   progress_is_showing = true;
 }
-
-std::string printable(std::string_view text) { return spell_out_controls(text, ""); }
 
 void finish_output() {
   erase_progress();
