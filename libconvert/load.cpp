@@ -9,6 +9,7 @@
 #include "libconvert/check/structure.h"
 #include "libconvert/check/types.h"
 #include "libconvert/expand/expand.h"
+#include "libconvert/formats/atc_json.h"
 #include "libconvert/formats/kernel_json.h"
 #include "libconvert/ops/dynamic.h"
 #include "libconvert/ops/op.h"
@@ -142,7 +143,7 @@ void require_runnable(const Graph& graph) {
 
 LoadedGraph graph_from_json(Json root, const std::string& path, const LoadOptions& options) {
   Diagnostics diagnostics;
-  Graph graph = read_kernel_json(std::move(root), diagnostics);
+  Graph graph = is_atc_json(root) ? read_atc_json(root, diagnostics) : read_kernel_json(std::move(root), diagnostics);
   graph.path = path;
   Target target = target_for(graph, options, diagnostics);
   if (!has_errors(diagnostics)) apply_sizes(graph, options, diagnostics);

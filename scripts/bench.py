@@ -4,6 +4,7 @@ verdict  `msverify compare --inputs --outputs` against NumPy's op-by-op evaluati
          NumPy starts with its arrays in memory; msverify's time includes reading them from the page cache.
 check    `msconv check` on both folders of kernels, as a whole process, against json.loads in a running Python.
 memory   Peak resident memory beyond the inputs and outputs, on three large kernels. Runs only when asked for.
+ops      `msconv ops` on the GE headers in --ge-ops, against cpp, which only strips comments from them and parses nothing.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import importlib
 import json
 import os
 import random
+import re
 import statistics
 import subprocess
 import sys
@@ -133,6 +135,42 @@ def bench_check(options: argparse.Namespace) -> None:
     print(f"check takes {msconv / python:.2f} times as long as loading")
 
 
+def bench_ops(options: argparse.Namespace) -> None:
+    headers = sorted(options.ge_ops.resolve().rglob("*.h"))
+    with tempfile.TemporaryDirectory() as scratch:
+        # cpp gets the headers joined and without their includes, so it starts once and reads what msconv reads.
+        joined = Path(scratch, "joined.h")
+        text = b"\n".join(header.read_bytes() for header in headers)
+        joined.write_bytes(re.sub(rb"(?m)^[ \t]*#[ \t]*(include|ifndef|define|endif).*$", b"", text))
+
+        def with_cpp() -> None:
+            subprocess.run(["cpp", "-x", "c++", "-P", "-w", joined], stdout=subprocess.DEVNULL, check=True)
+
+        def with_cpp_on_each() -> None:
+            for copy in copies:
+                subprocess.run(["cpp", "-x", "c++", "-P", "-w", copy], stdout=subprocess.DEVNULL, check=True)
+
+        copies = [Path(scratch, f"{i}.h") for i in range(len(headers))]
+        for header, copy in zip(headers, copies, strict=True):
+            copy.write_bytes(re.sub(rb"(?m)^[ \t]*#[ \t]*include.*$", b"", header.read_bytes()))
+
+        def with_msconv(*flags: str) -> Callable[[], object]:
+            command = [BIN / "msconv", "ops", options.ge_ops, *flags]
+            return lambda: subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+
+        sides = {
+            "msconv ops": with_msconv(),
+            "msconv ops --json -": with_msconv("--json", "-"),
+            "cpp, once on all joined": with_cpp,
+            "cpp, on each header": with_cpp_on_each,
+        }
+        rounds = [[seconds(side) for side in sides.values()] for _ in range(options.rounds)]
+    best = [min(times) for times in zip(*rounds, strict=True)]
+    print(f"{len(headers)} headers, {len(text) / MIB:.1f} MiB")
+    for label, taken in zip(sides, best, strict=True):
+        print(f"{label:<26}{taken * 1e3:>8.1f} ms{taken / best[0]:>7.1f} times as long as msconv ops")
+
+
 def peak_bytes(*arguments: str | Path) -> int:
     with subprocess.Popen([BIN / "msverify", *arguments], stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
@@ -158,7 +196,7 @@ def bench_memory(_: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {"memory": bench_memory, "check": bench_check, "verdict": bench_verdict}
+    parts = {"memory": bench_memory, "check": bench_check, "verdict": bench_verdict, "ops": bench_ops}
     parser = argparse.ArgumentParser("scripts/bench", None, __doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--only", action="append", choices=parts, help="default: check and verdict")
     parser.add_argument("--sample", type=int, default=40, help="kernels to time (default: %(default)s)")
@@ -166,16 +204,20 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="the best of these counts (default: %(default)s)")
     parser.add_argument("--min-elements", type=int, default=2**20, help="in the largest tensor (default: 2^20)")
     parser.add_argument("--max-elements", type=int, default=2**25, help="in the largest tensor (default: 2^25)")
+    parser.add_argument("--ge-ops", type=Path, metavar="DIR", help="a folder of GE headers, for the part ops")
     options = parser.parse_args()
+    chosen = options.only or ["check", "verdict", *(["ops"] if options.ge_ops else [])]
+    if "ops" in chosen and not (options.ge_ops and options.ge_ops.is_dir()):
+        parser.error("the part ops needs a folder of headers in --ge-ops")
     if options.sample < 1 or options.rounds < 1:
         parser.error("--sample and --rounds must be at least 1")
-    if not SHARED.is_dir():
+    if set(chosen) != {"ops"} and not SHARED.is_dir():
         sys.exit(f"the corpus is missing: there is no {SHARED}")
 
     print(f"{len(os.sched_getaffinity(0))} cores, NumPy {np.__version__}, best of {options.rounds}")
     # Memory comes first, since a child's peak counts from this process's size.
     for name, part in parts.items():
-        if name in (options.only or ("check", "verdict")):
+        if name in chosen:
             print()
             part(options)
 

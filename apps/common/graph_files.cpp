@@ -90,4 +90,9 @@ GraphFiles find_graph_files(const std::vector<std::string>& arguments) {
   return found;
 }
 
+bool names_graph_file(const std::string& path) {
+  std::error_code unreachable;
+  return fs::is_regular_file(path, unreachable) && holds_graph(path);
+}
+
 }  // namespace app

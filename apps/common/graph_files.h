@@ -15,4 +15,7 @@ struct GraphFiles {
 // kept, so that reading it reports what is wrong. Throws Error for a directory with no graph file.
 GraphFiles find_graph_files(const std::vector<std::string>& arguments);
 
+// Whether the path is a regular file that looks like a graph. Throws Error if it cannot be read.
+bool names_graph_file(const std::string& path);
+
 }  // namespace app

@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "apps/common/terminal.h"
+#include "libconvert/ge/catalog.h"
 #include "libconvert/support/files.h"
 #include "libconvert/tensor/memory.h"
 
@@ -61,6 +62,36 @@ void insert_once(Map& map, const std::string& name, typename Map::mapped_type va
   if (!map.emplace(name, std::move(value)).second) throw Error(fmt::format("'{}' is given twice", name));
 }
 
+std::string ge_version_help(std::string_view whose) {
+  return fmt::format("Graph Engine release of {}, for named type sets (default: the newest)", whose);
+}
+
+// The two flags may come in either order, so each reads the headers named so far.
+void add_ge_options(Arguments& arguments, msconv::LoadOptions& options) {
+  struct Headers {
+    std::vector<std::string> paths;
+    std::string version;
+  };
+  const auto headers = std::make_shared<Headers>();
+  const auto read = [headers, &options] {
+    const msconv::ge::Release& release = msconv::ge::find_release(headers->version);
+    if (headers->paths.empty()) return;
+    options.ge_ops = std::make_shared<msconv::ge::Catalog>(headers->paths, release);
+    options.ge_ops->require_no_errors();
+  };
+  const auto add_path = [headers, read](const std::string& path) {
+    headers->paths.push_back(path);
+    read();
+  };
+  const auto set_version = [headers, read](const std::string& version) {
+    headers->version = version;
+    read();
+  };
+  arguments.option("--ge-ops", "DIR", "GE headers, or one header, whose definitions ge.* nodes must fit", add_path)
+      .repeatable();
+  arguments.option("--ge-version", "V", ge_version_help("those headers"), set_version);
+}
+
 }  // namespace
 
 void add_load_options(Arguments& arguments, msconv::LoadOptions& options) {
@@ -84,6 +115,13 @@ void add_load_options(Arguments& arguments, msconv::LoadOptions& options) {
     insert_once(options.dims, name, parse_size(size));
   };
   arguments.option("--dim", "NAME=SIZE", "Fix a dynamic dimension, as in N=8", add_dim).repeatable();
+  add_ge_options(arguments, options);
+}
+
+void add_ge_version_option(Arguments& arguments, std::string name, std::string_view whose,
+                           const msconv::ge::Release*& release) {
+  arguments.option(std::move(name), "V", ge_version_help(whose),
+                   [&release](const std::string& version) { release = &msconv::ge::find_release(version); });
 }
 
 void add_memory_option(Arguments& arguments) {

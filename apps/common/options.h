@@ -10,10 +10,18 @@
 #include "libconvert/load.h"
 #include "libconvert/support/json.h"
 
+namespace msconv::ge {
+struct Release;
+}
+
 namespace app {
 
-// --ms-version, --target, --shape and --dim. An unknown release or chip is a usage error.
+// --ms-version, --target, --shape, --dim, --ge-ops and --ge-version. An unknown release or chip is a usage error.
 void add_load_options(Arguments& arguments, msconv::LoadOptions& options);
+
+// An option that names the Graph Engine release whose type sets apply. `release` stays as it is if the flag is absent.
+void add_ge_version_option(Arguments& arguments, std::string name, std::string_view whose,
+                           const msconv::ge::Release*& release);
 
 // --max-memory, which takes effect as soon as it is parsed.
 void add_memory_option(Arguments& arguments);

@@ -137,6 +137,7 @@ const Subcommand<Check> kCheck("check", "Report every rule that a kernel or an o
                                    "msconv check kernel_meta/ --json report.json",
                                    "msconv check dynamic.json --shape input_0=8,128 --target ascend910b",
                                    "msconv check --op ReduceSum --input f16:N,8,14 --attr axis=1,2",
+                                   "msconv check atc_single_op.json --ge-ops inc/ops",
                                });
 
 }  // namespace

@@ -155,7 +155,7 @@ class TypeChecker {
         node.outputs.push_back(graph_.add_value({.name = fmt::format("output_{}", i), .has_type = false}));
       }
       is_known_.resize(graph_.values.size());
-      if (graph_.is_single_op) graph_.outputs = node.outputs;
+      if (graph_.is_single_op) graph_.outputs.insert(graph_.outputs.end(), node.outputs.begin(), node.outputs.end());
     }
     for (size_t i = 0; i < results.size(); ++i) {
       Value& value = graph_.values[node.outputs[i]];

@@ -205,7 +205,7 @@ class Match {
                                          op(), attr.type));
       } else if (!holds(value, type)) {
         add_fatal(kAttrType,
-                  fmt::format("the attribute {} is {}; {} takes {}", attr.name, to_text(value), op(), attr.type));
+                  fmt::format("the attribute {} is {}; {} takes {}", attr.name, excerpt(value), op(), attr.type));
       }
     }
   }
@@ -223,7 +223,7 @@ class Match {
         is_slip = is_slip || (is_near(name, attr.name) && !call_->attrs().has(attr.name));
       }
       add(kAttrUnknown,
-          fmt::format("{} has no attribute {}; it has {}", op(), to_text(name), known.empty() ? "none" : known),
+          fmt::format("{} has no attribute {}; it has {}", op(), excerpt(name), known.empty() ? "none" : known),
           is_from_atc && !is_slip ? Severity::Warning : Severity::Error);
     }
   }
@@ -247,7 +247,7 @@ std::span<const Definition> definitions_for(Call& call) {
   }
   throw RuleError(
       kUnknownOp,
-      fmt::format("{} is not {}{}", to_text(op),
+      fmt::format("{} is not {}{}", excerpt(op),
                   headers == nullptr ? "built in, and no --ge-ops gives its header" : "in the given headers",
                   suggestion(ge_name(op), headers == nullptr ? builtin_definitions() : headers->definitions())));
 }

@@ -1,4 +1,3 @@
-#include "libconvert/ge/signature.h"
 #include "libconvert/ops/call.h"
 
 #include <fmt/core.h>
@@ -104,7 +103,6 @@ void Call::note(const Rule& rule, const std::string& message) {
 bool infer(Call& call) {
   try {
     const OpDef* def = find_op(call.node().op);
-    if (def == nullptr && call.node().op.starts_with(ge::kOpPrefix)) def = &ge::signature_only_op();
     if (def == nullptr) {
       throw RuleError(kUnknownOp, fmt::format("{} is not a known operator", to_text(call.node().op)));
     }

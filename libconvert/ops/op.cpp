@@ -7,6 +7,8 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "libconvert/ge/signature.h"
+
 namespace msconv {
 namespace {
 
@@ -41,7 +43,8 @@ OpFamily::OpFamily(std::string_view name, std::initializer_list<OpDef> ops) {
 
 const OpDef* find_op(std::string_view name) {
   const auto found = registry().by_name.find(name);
-  return found == registry().by_name.end() ? nullptr : found->second;
+  if (found != registry().by_name.end()) return found->second;
+  return name.starts_with(ge::kOpPrefix) ? &ge::signature_only_op() : nullptr;
 }
 
 std::vector<ListedOp> all_ops() {
