@@ -135,7 +135,8 @@ void require_runnable(const Graph& graph) {
     const std::string_view reason = find_op(node.op)->not_runnable;
     if (reason.empty()) continue;
     const std::string message = fmt::format("{} can be checked but not run: {}", node.op, reason);
-    throw Error(to_string(Diagnostic{.message = message, .where = node.where, .node = node.name}, graph.path));
+    throw Error(
+        printable(fmt::format("{}:{}:{}: {}: {}", graph.path, node.where.line, node.where.column, node.name, message)));
   }
 }
 

@@ -33,7 +33,8 @@ class Check : public Command {
     add_load_options(arguments, load_);
     arguments.option("--inputs", "PATH", "Input data, which fixes dynamic sizes and is held to the rules on data",
                      inputs_);
-    arguments.flag("-v,--verbose", "With several files, list the valid ones and their outputs too", is_verbose_);
+    arguments.flag("-v,--verbose", "With several files, show notes, and the valid files with their outputs",
+                   is_verbose_);
     json_.declare(arguments);
     add_threads_option(arguments, threads_);
   }
@@ -87,7 +88,9 @@ class Check : public Command {
   std::string text_of(const LoadedGraph& loaded) const {
     const Graph& graph = loaded.graph;
     std::string text;
-    for (const Diagnostic& diagnostic : loaded.diagnostics) text += to_string(diagnostic, graph.path) + "\n";
+    for (const Diagnostic& diagnostic : loaded.diagnostics) {
+      if (is_verbose_ || diagnostic.severity != Severity::Note) text += to_string(diagnostic, graph.path) + "\n";
+    }
     if (has_errors(loaded.diagnostics)) return text + printable(graph.path) + ": invalid\n";
     if (!is_verbose_) return text;
 

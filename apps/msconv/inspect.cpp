@@ -35,7 +35,7 @@ std::string table_text(const Table& rows) {
 
 std::optional<int64_t> elements_of(const Value& value) {
   if (!value.has_type || !value.has_rank || !is_static(value.type.shape)) return std::nullopt;
-  return element_count(value.type.shape).size();
+  return value.is_declared_scalar ? 1 : element_count(value.type.shape).size();
 }
 
 std::string size_text(const Value& value) {
@@ -100,7 +100,7 @@ Json sized_report(const Value& value) {
   if (value.has_type) report.set("itemsize", size_of(value.type.dtype));
   if (const Json* shape = report.find("shape")) report.set("ndim", shape->as_array().size());
   if (const std::optional<int64_t> elements = elements_of(value)) {
-    report.set("size", value.is_declared_scalar ? 1 : *elements);
+    report.set("size", *elements);
   }
   if (value.constant) report.set("value", value.constant->written);
   return report;

@@ -143,6 +143,7 @@ std::string dot_escaped(std::string_view text) {
 
 std::string type_text(const Value& value) {
   if (!value.has_type) return "?";
+  if (value.is_declared_scalar) return to_string(TensorType{value.type.dtype, {1}});
   return value.has_rank ? to_string(value.type) : fmt::format("{}[?]", name_of(value.type.dtype));
 }
 
