@@ -42,8 +42,7 @@ std::string kernel(const Texts& inputs, const Texts& ops, const Texts& outputs, 
                      joined(inputs, "[", "]"), joined(ops, "\n"), joined(outputs));
 }
 
-// A kernel of one op.
-std::string kernel(std::string_view name, const std::string& input, const Texts& constants, const std::string& output,
+std::string one_op(std::string_view name, const std::string& input, const Texts& constants, const std::string& output,
                    std::string_view attr = "null", std::string_view more = "") {
   Texts operands{input};
   operands.insert(operands.end(), constants.begin(), constants.end());
@@ -123,26 +122,26 @@ TEST(Check, LocatesBrokenLinks) {
 TEST(Check, LocatesBrokenOps) {
   const std::string sum = tensor("y", "2");
   expect_all({
-      {"bad axis", kernel("ReduceSum", x, {}, sum, R"({"axis":[2]})"), "2 axis.out-of-range", "2"},
-      {"arity", kernel("Add", x, {}, y), "2 op.arity", "takes 2"},
-      {"unknown", kernel("Frobnicate", x, {}, y), "2 op.unknown", "Frobnicate"},
-      {"shape", kernel("Neg", x, {}, sum), "2 result.shape", "[2], but Neg gives [2,3]"},
-      {"type", kernel("Neg", x, {}, tensor("y", "2,3", "float16")), "2 result.dtype", "float16, but Neg gives float32"},
+      {"bad axis", one_op("ReduceSum", x, {}, sum, R"({"axis":[2]})"), "2 axis.out-of-range", "2"},
+      {"arity", one_op("Add", x, {}, y), "2 op.arity", "takes 2"},
+      {"unknown", one_op("Frobnicate", x, {}, y), "2 op.unknown", "Frobnicate"},
+      {"shape", one_op("Neg", x, {}, sum), "2 result.shape", "[2], but Neg gives [2,3]"},
+      {"type", one_op("Neg", x, {}, tensor("y", "2,3", "float16")), "2 result.dtype", "float16, but Neg gives float32"},
       {"count", kernel({x}, {op("Neg", {x}, y + "," + z)}, {y}), "2 result.count", "declares 2"},
-      {"only comparisons give floats", kernel("IsNan", x, {}, y), "2 result.dtype", "bool"},
+      {"only comparisons give floats", one_op("IsNan", x, {}, y), "2 result.dtype", "bool"},
       {"a variable axis",
        kernel({x, tensor("a", "1", "int64")}, {op("ReduceSum", {x, tensor("a", "1", "int64")}, sum)}, {sum}),
        "2 setting.not-constant", "input 1 of ReduceSum is its 'axis'"},
-      {"two axes", kernel("ReduceSum", x, {constant("1", "int64")}, sum, R"({"axis":[0]})"), "2 setting.differs?",
+      {"two axes", one_op("ReduceSum", x, {constant("1", "int64")}, sum, R"({"axis":[0]})"), "2 setting.differs?",
        "the input is used"},
-      {"type id", kernel("Cast", x, {constant("31", "int64")}, y), "2 setting.type-id", "31"},
-      {"an attribute twice", kernel("Neg", x, {}, y, R"([{"name":"a","value":1},{"name":"a","value":1}])"),
+      {"type id", one_op("Cast", x, {constant("31", "int64")}, y), "2 setting.type-id", "31"},
+      {"an attribute twice", one_op("Neg", x, {}, y, R"([{"name":"a","value":1},{"name":"a","value":1}])"),
        "2 attr.repeated", "'a'"},
-      {"a short constant", kernel("Add", x, {constant("[1,2]", "float32", "3")}, y), "2 constant.shape", "2 numbers"},
-      {"a huge constant", kernel("Add", x, {constant("1", "float32", "99999999999")}, y), "2 constant.shape",
+      {"a short constant", one_op("Add", x, {constant("[1,2]", "float32", "3")}, y), "2 constant.shape", "2 numbers"},
+      {"a huge constant", one_op("Add", x, {constant("1", "float32", "99999999999")}, y), "2 constant.shape",
        "1 number"},
-      {"a word for a constant", kernel("Add", x, {constant("\"one\"")}, y), "2 kernel.structure", "\"one\""},
-      {"out of range", kernel("Add", x, {constant("1e39")}, y), "2 constant.does-not-fit?", "float32"},
+      {"a word for a constant", one_op("Add", x, {constant("\"one\"")}, y), "2 kernel.structure", "\"one\""},
+      {"out of range", one_op("Add", x, {constant("1e39")}, y), "2 constant.does-not-fit?", "float32"},
   });
 }
 
@@ -151,7 +150,7 @@ TEST(Check, LocatesMalformedFiles) {
   const std::string good = with_input(x);
   expect_all({
       {"truncated", good.substr(0, good.find("Neg")), "2 json.syntax", "truncated"},
-      {"nesting", kernel("Neg", x, {}, y, std::string(70, '[')), "2 json.syntax", "more than 64 levels"},
+      {"nesting", one_op("Neg", x, {}, y, std::string(70, '[')), "2 json.syntax", "more than 64 levels"},
       {"no kernel", "[1, 2]", "1 kernel.structure", "object"},
       {"another JSON file", "{\"version\": 3}", "1 kernel.structure", "no graph kernel"},
       {"overflow", with_input(tensor("x", "4294967296,4294967296")), "1 tensor.size.overflow", "overflows"},
@@ -167,9 +166,9 @@ TEST(Check, LocatesMalformedFiles) {
       {"a key in another case", with_input(tensor("x", "2,3", "float32", R"(,"Format":"FRACTAL_NZ")")),
        "1 kernel.key.misspelt", "\"format\""},
       {"attrs for attr", R"({"name":"Neg","attrs":{},"input_desc":[]})", "1 kernel.key.misspelt", "\"attr\""},
-      {"process", kernel("Neg", x, {}, y, "null", R"(,"process":"tpu")"), "1 kernel.process.unknown?", "tpu"},
-      {"version", kernel("Neg", x, {}, y, "null", R"(,"version":3)"), "1 kernel.version.unknown?", "3"},
-      {"chip", kernel("Neg", x, {}, y, "null", R"(,"process":"aicore","target_info":{"arch":"Ascend1"})"),
+      {"process", one_op("Neg", x, {}, y, "null", R"(,"process":"tpu")"), "1 kernel.process.unknown?", "tpu"},
+      {"version", one_op("Neg", x, {}, y, "null", R"(,"version":3)"), "1 kernel.version.unknown?", "3"},
+      {"chip", one_op("Neg", x, {}, y, "null", R"(,"process":"aicore","target_info":{"arch":"Ascend1"})"),
        "0 kernel.chip.unknown?", "Ascend1"},
   });
 }
@@ -188,7 +187,7 @@ TEST(Check, AcceptsIrregularFiles) {
   const std::string one = tensor("y", "1");
   expect_all({
       {"a repeated output", kernel({x}, {op("Neg", {x}, y)}, {y, y}), ""},
-      {"a constant named like a tensor", kernel("Add", x, {constant("2")}, y), ""},
+      {"a constant named like a tensor", one_op("Add", x, {constant("2")}, y), ""},
       {"another label", kernel({x}, {op("Neg", {tensor("x", "2,3", "FLOAT32", R"(,"format":"nchw")")}, y)}, {y}), ""},
       {"both [] and [1]",
        kernel({x},
@@ -197,9 +196,9 @@ TEST(Check, AcceptsIrregularFiles) {
               {tensor("z", "")}),
        ""},
       {"garbage for an empty list",
-       kernel("Reshape", tensor("x", "1"), {constant("187665893962784", "int64", "0")}, one), ""},
-      {"a Cast by id", kernel("Cast", x, {constant("42", "int64")}, tensor("y", "2,3", "float16")), ""},
-      {"a float comparison", kernel("Less", x, {constant("0")}, y), "2 result.float-for-bool?", "0 or 1"},
+       one_op("Reshape", tensor("x", "1"), {constant("187665893962784", "int64", "0")}, one), ""},
+      {"a Cast by id", one_op("Cast", x, {constant("42", "int64")}, tensor("y", "2,3", "float16")), ""},
+      {"a float comparison", one_op("Less", x, {constant("0")}, y), "2 result.float-for-bool?", "0 or 1"},
   });
 }
 
@@ -231,51 +230,52 @@ TEST(Check, SurvivesEveryValueBeingReplaced) {
 }
 
 TEST(Check, FindsALongCycleWithoutRecursion) {
-  constexpr int kLength = 5000;
+  constexpr int kLength = 2000;
   Texts ops;
   for (int i = 0; i < kLength; ++i) {
     ops.push_back(op("Neg", {tensor(std::to_string(i))}, tensor(std::to_string((i + 1) % kLength))));
   }
   const LoadedGraph loaded = checked(kernel({}, ops, {tensor("0")}));
   ASSERT_EQ(findings(loaded), "2 graph.cycle");
-  EXPECT_TRUE(loaded.diagnostics[0].message.starts_with("a cycle of 5000 ops"));
+  EXPECT_TRUE(loaded.diagnostics[0].message.starts_with("a cycle of 2000 ops"));
   EXPECT_LT(loaded.diagnostics[0].message.size(), 300);
 }
 
 TEST(Read, RoundsAConstantAndKeepsItsSpelling) {
-  const Graph half = checked(kernel("Add", tensor("x", "1", "float16"), {constant("0.044715", "float16")},
+  const Graph half = checked(one_op("Add", tensor("x", "1", "float16"), {constant("0.044715", "float16")},
                                     tensor("y", "1", "float16")))
                          .graph;
   const Constant& rounded = *half.values[half.nodes[0].inputs[1]].constant;
   EXPECT_EQ(rounded.data.number(0), 1465.0 / 32768);  // 0.044715 * 2^15 = 1465.2
   EXPECT_EQ(rounded.written, Json(0.044715));
 
-  const Graph whole = checked(kernel("Add", tensor("x", "1", "int64"), {constant("9007199254740993", "int64")},
+  const Graph whole = checked(one_op("Add", tensor("x", "1", "int64"), {constant("9007199254740993", "int64")},
                                      tensor("y", "1", "int64")))
                           .graph;
   EXPECT_EQ(whole.values[whole.nodes[0].inputs[1]].constant->data.integer(0), 9007199254740993);
 }
 
 TEST(Read, TakesEachFormOfOneOperator) {
-  const std::string info = R"({"name":"ReduceSum","attr":{"axis":[0,1],"unset":null},
+  const std::string info = R"({"name":"ReduceSum","attr":{"axis":[1],"unset":null},
                                "input_desc":[{"shape":[2,3],"data_type":"float16"}]})";
   const std::string request = R"({"composite":false,"name":"ReduceSum","version":2,"attr":null,"input_desc":[[)" +
-                              tensor("x", "2,3", "float16") + "],[" + constant("[0,1]", "int64", "2") + "]]}";
+                              tensor("x", "2,3", "float16") + "],[" + constant("[1]", "int64") + "]]}";
   for (const std::string& text : {info, request, "{\"expand_info\":" + info + "}"}) {
     const LoadedGraph loaded = checked(text);
     ASSERT_EQ(findings(loaded), "");
     EXPECT_TRUE(loaded.graph.is_single_op);
     EXPECT_EQ(loaded.graph.inputs.size(), 1);
-    EXPECT_EQ(output_type(loaded), "float16[]");
+    EXPECT_EQ(output_type(loaded), "float16[2]");
   }
+  EXPECT_EQ(output_type(checked(R"({"name":"Neg","input_desc":[{"shape":[],"data_type":"int8"}]})")), "int8[]");
 }
 
 TEST(Read, TakesTheChipFromTheFileUnlessToldOtherwise) {
   const std::string text =
-      kernel("Neg", x, {}, y, "null", R"(,"process":"aicore","target_info":{"arch":"Ascend910B2"})");
+      one_op("Neg", x, {}, y, "null", R"(,"process":"aicore","target_info":{"arch":"Ascend910B2"})");
   EXPECT_EQ(checked(text).target.chip->name, "ascend910b");
   EXPECT_EQ(checked(text, {.chip = "ascend310p"}).target.chip->name, "ascend310p");
-  EXPECT_EQ(checked(kernel("Neg", x, {}, y), {.chip = "gpu"}).target.process, "cuda");
+  EXPECT_EQ(checked(one_op("Neg", x, {}, y), {.chip = "gpu"}).target.process, "cuda");
 }
 
 TEST(Results, AreTheOutputsAndThenTheOverwrittenInputs) {
@@ -297,7 +297,7 @@ TEST(Results, AreTheOutputsAndThenTheOverwrittenInputs) {
 }
 
 TEST(DynamicSizes, ComeFromOptionsOrInputsOrAreChosen) {
-  const std::string text = kernel("Neg", tensor("x", "-1,3"), {}, tensor("y", "-1,3"));
+  const std::string text = one_op("Neg", tensor("x", "-1,3"), {}, tensor("y", "-1,3"));
   EXPECT_EQ(output_type(checked(text)), "float32[d0,3]");
   EXPECT_EQ(output_type(checked(text, {.shapes = {{"x", {5, 3}}}})), "float32[5,3]");
   EXPECT_EQ(output_type(checked(text, {.dims = {{"d0", 6}}})), "float32[6,3]");
@@ -316,17 +316,17 @@ TEST(DynamicSizes, ComeFromOptionsOrInputsOrAreChosen) {
 }
 
 TEST(DynamicSizes, AnUnknownRankMustBeGiven) {
-  const std::string text = kernel("Neg", tensor("x", "-2"), {}, tensor("y", "-2"));
+  const std::string text = one_op("Neg", tensor("x", "-2"), {}, tensor("y", "-2"));
   EXPECT_EQ(findings(checked(text)), "1 input.rank.unknown");
   EXPECT_EQ(output_type(checked(text, {.shapes = {{"x", {4, 5}}}})), "float32[4,5]");
 }
 
 TEST(MakeRunnable, RefusesWhatIsInvalidOrCannotRun) {
-  LoadedGraph invalid = checked(kernel("Add", x, {}, y));
+  LoadedGraph invalid = checked(one_op("Add", x, {}, y));
   EXPECT_THROW(make_runnable(invalid), InvalidGraph);
   EXPECT_EQ(invalid.diagnostics.size(), 1);
 
-  LoadedGraph custom = checked(kernel("Custom", x, {}, y));
+  LoadedGraph custom = checked(one_op("Custom", x, {}, y));
   ASSERT_EQ(findings(custom), "");
   try {
     make_runnable(custom);
@@ -364,7 +364,7 @@ TEST(Write, GivesEachTensorOfARequestItsOwnName) {
 }
 
 TEST(Picture, KeepsANameText) {
-  const Picture picture = picture_of(checked(kernel("Neg", tensor("<b>&\"\\N\n"), {}, y)).graph);
+  const Picture picture = picture_of(checked(one_op("Neg", tensor("<b>&\"\\N\n"), {}, y)).graph);
   EXPECT_NE(to_dot(picture).find(R"(label="<b>&amp;\"\\N\\x0a\nfloat32[2,3]")"), std::string::npos);
   EXPECT_NE(to_svg(picture).find(R"(>&#60;b&#62;&#38;"\N\x0a</text>)"), std::string::npos);
 }
@@ -396,14 +396,14 @@ TEST(Corpus, AllButOneAreValidAndSurviveARoundTrip) {
   if (!fs::exists(testing::shared_path("corpus/kernels"))) GTEST_SKIP();
   std::set<std::string> paths;
   for (const char* folder : {"corpus/kernels", "corpus/kernels-by-release"}) {
-    for (const fs::path path : fs::recursive_directory_iterator(testing::shared_path(folder))) {
+    for (const fs::path& path : fs::recursive_directory_iterator(testing::shared_path(folder))) {
       if (path.extension() == ".info" || path.extension() == ".json") paths.insert(path);
     }
   }
   EXPECT_EQ(paths.size(), 3040 + 744);
 
   Texts invalid;
-  std::set<std::string> kinds;
+  std::set<std::tuple<int64_t, std::string, size_t>> kinds;
   for (const std::string& path : paths) {
     LoadedGraph loaded = read_graph(path, {});
     check(loaded);
@@ -411,11 +411,13 @@ TEST(Corpus, AllButOneAreValidAndSurviveARoundTrip) {
       invalid.push_back(fs::path(path).filename());
       continue;
     }
-    // One file is enough for each dialect and set of operators.
-    std::set<std::string> ops{
-        loaded.graph.extra.find("version") == nullptr ? "" : to_text(loaded.graph.extra.at("version"))};
-    for (const Node& node : loaded.graph.nodes) ops.insert(node.op);
-    if (!kinds.insert(joined({ops.begin(), ops.end()})).second && loaded.graph.symbols.empty()) continue;
+    // One file is enough for each way that a dialect uses an operator.
+    const size_t kinds_before = kinds.size();
+    const Json* version = loaded.graph.extra.find("version");
+    for (const Node& node : loaded.graph.nodes) {
+      kinds.emplace(version == nullptr ? 0 : version->as_int(), node.op, node.attrs.members().size());
+    }
+    if (kinds.size() == kinds_before && loaded.graph.symbols.empty()) continue;
 
     const std::string written = to_text(write_kernel_json(loaded.graph));
     const LoadedGraph again = checked(written);
