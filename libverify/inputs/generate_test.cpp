@@ -256,6 +256,18 @@ TEST(Needs, ThresholdsAndEqualitiesGiveBothAnswers) {
   EXPECT_NEAR(equal, 500, 100);
 }
 
+TEST(Needs, AnAttentionMaskIsZerosAndOnes) {
+  Kernel k;
+  const DType half = DType::Float16;
+  const ValueId mask = k("Cast", {k.input({8, 64}, DType::Int32)}, {{"dst_type", "float16"}});
+  const ValueId penalty = k("Mul", {k("Sub", {k.constant(1, half), mask}), k.constant(-10000, half)});
+  const ValueId scores = k("Add", {k.input({8, 64}, half), penalty});
+  k("Exp", {k("Sub", {scores, k("ReduceMax", {scores}, {{"axis", 1}, {"keep_dims", true}})})});
+  const Values values = k.values(0);
+  EXPECT_EQ(std::set(values.begin(), values.end()), (std::set<double>{0, 1}));
+  k.expect_decided();
+}
+
 TEST(Needs, IndicesAndAtomicTargetsAreLegalInEveryFamily) {
   Kernel k;
   const ValueId data = k.input({3, 700});

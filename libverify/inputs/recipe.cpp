@@ -104,6 +104,8 @@ Distribution fitted_integers(const Interval& natural, const Need& need, DType dt
   Interval range = natural;
   if (!bounds.is_empty() && !bounds.contains(natural)) {
     range = whole_part(nearest_part(natural, bounds), dtype);
+    // Integers with a low ceiling are masks or counts.
+    if (range.high > 0 && range.high < natural.high) range.low = std::max(range.low, 0.0);
     text += fmt::format(", from {} to {}", range.low, range.high);
   }
   if (!need.nonzero || !range.contains(0) || range.is_point()) return {whole_numbers(range)};
@@ -115,10 +117,11 @@ Distribution fitted_integers(const Interval& natural, const Need& need, DType dt
 }
 
 Distribution fitted_floats(const Family& family, const Need& need, DType dtype, std::string& text) {
-  const bool fits = need.bounds.contains(family.floats);
+  const Interval bounds = intersection(need.bounds, limits_of(dtype));
+  const bool fits = bounds.is_empty() || bounds.contains(family.floats);
   if (fits && !(need.nonzero && family.floats.contains(0))) return distribution_of(family, dtype);
 
-  const Interval range = fits ? family.floats : nearest_part(family.floats, need.bounds);
+  const Interval range = fits ? family.floats : nearest_part(family.floats, bounds);
   // A bell that is cut short would rarely come near the bounds.
   const bool keeps_tail = family.form == Normal && range.magnitude() >= family.floats.magnitude();
   const Piece::Form form = keeps_tail ? HalfBell : Flat;

@@ -249,8 +249,11 @@ void ask_rsqrt(Site& site) {
 
 void ask_exp(Site& site) {
   // exp(10) is a third of float16's largest number, and exp(40) can be squared in float32.
-  Need need{.bounds = Interval::within(site.result_type().dtype == DType::Float16 ? 10 : 40)};
-  need.merge({.bounds = log(site.wanted().bounds)});
+  const double largest = site.result_type().dtype == DType::Float16 ? 10 : 40;
+  const Need wanted = site.wanted();
+  // Underflow does no harm, and is what a mask of -10000 is for.
+  Need need{.bounds = {wanted.nonzero ? -largest : -kInfinity, largest}};
+  need.merge({.bounds = log(wanted.bounds)});
   site.ask(0, need);
 }
 
@@ -302,6 +305,14 @@ void ask_reduce_product(Site& site) {
   site.ask(0,
            {.bounds = msconv::is_integer(site.type(0).dtype) ? Interval{-1, 1} : Interval{middle - step, middle + step},
             .nonzero = true});
+}
+
+void ask_reduce_max(Site& site) {
+  const Need wanted = with_one_sign(site.wanted());
+  // One element is enough to lift the maximum, so only a wish for its sign binds them all.
+  site.ask(0, {.bounds = {wanted.bounds.low < 0 ? -kInfinity : wanted.bounds.low, wanted.bounds.high},
+               .nonzero = wanted.nonzero,
+               .is_index = wanted.is_index});
 }
 
 void ask_extreme(Site& site) {

@@ -37,6 +37,7 @@ void ask_power(Site& site);
 void ask_same_sign(Site& site);
 void ask_reduce_sum(Site& site);
 void ask_reduce_product(Site& site);
+void ask_reduce_max(Site& site);
 
 void ask_extreme(Site& site);
 void ask_order(Site& site);
