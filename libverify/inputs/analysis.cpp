@@ -119,9 +119,9 @@ void Analysis::find_ranges(std::span<ValueFacts> facts) const {
 }
 
 void Analysis::find_needs() {
-  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
-    Site at = site(*step, facts_);
-    if (step->line->ask != nullptr) step->line->ask(at);
+  for (size_t i = steps_.size(); i-- > 0;) {
+    Site at = site(steps_[i], facts_);
+    if (steps_[i].line->ask != nullptr) steps_[i].line->ask(at);
   }
 }
 
@@ -153,23 +153,24 @@ std::vector<int64_t> Analysis::find_covers(std::span<const std::optional<Interva
 }
 
 void Analysis::thin_sums(const std::vector<int64_t>& covers, Thinning thinning) {
-  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
-    thin_operands(*step, covers);
-    const std::vector<Terms::Factor>& factors = step->terms.factors;
+  for (size_t i = steps_.size(); i-- > 0;) {
+    Step& step = steps_[i];
+    thin_operands(step, covers);
+    const std::vector<Terms::Factor>& factors = step.terms.factors;
     const auto factor = std::find_if(factors.begin(), factors.end(), [&](const Terms::Factor& candidate) {
-      return covers[step->operands[candidate.operand]] >= kLeastCover;
+      return covers[step.operands[candidate.operand]] >= kLeastCover;
     });
     if (factor == factors.end()) continue;
-    const msconv::TensorType& type = graph_.type(step->node->inputs[factor->operand]);
+    const msconv::TensorType& type = graph_.type(step.node->inputs[factor->operand]);
     if (!is_rounded(type.dtype)) continue;
     const int64_t kept = terms_to_keep(accuracy_.accumulator(type.dtype), thinning);
-    if (step->terms.count <= 4 * kept) continue;
+    if (step.terms.count <= 4 * kept) continue;
 
     std::vector<bool> is_summed(type.shape.size());
     for (const size_t axis : factor->axes) is_summed[axis] = true;
-    thin(step->operands[factor->operand],
-         {step->terms.count / kept, strided_axes(msconv::sizes_of(type.shape), is_summed)});
-    step->nonzero_terms = 2 * kept;  // The count varies from sum to sum.
+    thin(step.operands[factor->operand],
+         {step.terms.count / kept, strided_axes(msconv::sizes_of(type.shape), is_summed)});
+    step.nonzero_terms = 2 * kept;  // The count varies from sum to sum.
   }
 }
 
@@ -184,7 +185,7 @@ void Analysis::thin_operands(const Step& step, const std::vector<int64_t>& cover
   }
   for (const ValueId result : step.node->outputs) {
     const Sparsity& sparsity = sparsity_[result];
-    if (sparsity.is_dense()) continue;
+    if (sparsity.is_dense() || covers[result] == kZeroAlready) continue;
     const std::vector<bool> in_result = summed_axes(sizes_of(graph_, result), sparsity);
     for (auto operand = first; operand <= last; ++operand) {
       if (line.operand_axes == nullptr && count_of(graph_, *operand) == count_of(graph_, result)) {
