@@ -8,12 +8,14 @@
 #include "apps/common/options.h"
 #include "apps/common/terminal.h"
 #include "libconvert/ge/catalog.h"
+#include "libconvert/ir/diagnostic.h"
 
 namespace app {
 namespace {
 
 namespace ge = msconv::ge;
 using msconv::Json;
+using msconv::printable;
 
 // A definition that could not be read would pass for a removed one, so errors stop the comparison.
 ge::Catalog read_headers(const std::string& path, const ge::Release& release) {

@@ -7,12 +7,14 @@
 #include "libconvert/ge/binding.h"
 #include "libconvert/ge/catalog.h"
 #include "libconvert/ge/spelling.h"
+#include "libconvert/ir/diagnostic.h"
 
 namespace app {
 namespace {
 
 namespace ge = msconv::ge;
 using msconv::Json;
+using msconv::printable;
 using msconv::Severity;
 
 template <typename Names>

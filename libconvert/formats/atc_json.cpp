@@ -63,7 +63,8 @@ std::string_view ge_attr_type(const Json& attr) {
 }
 
 Attrs attrs_of(const Json& call) {
-  Json copy = Json::Object{{"attr", list_at(call, "attr")}};
+  Json copy = call;
+  kernel_json::take_unknown_keys(copy, {"op", "input_desc", "output_desc", "attr"});  // Refuses a misspelt one.
   Attrs attrs = kernel_json::take_attrs(copy);
   Json::Object types;
   for (const Json& attr : list_at(call, "attr")) types.emplace_back(text_at(attr, "name"), ge_attr_type(attr));
