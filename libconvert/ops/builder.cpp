@@ -15,6 +15,7 @@ const Rule kSymbolicSize{"expand.symbolic-size", Basis::Release,
 const Rule kConstantType{"composite.constant.dtype", Basis::Mathematics,
                          "The operands' type can hold the constants of a composite's formula."};
 
+constexpr std::string_view kStepsName = "<steps of an expansion>";
 constexpr size_t kNone = std::numeric_limits<size_t>::max();
 
 std::map<std::string_view, Expansion>& attached_expansions() {
@@ -39,6 +40,7 @@ TensorType Expr::type() const { return builder_->steps().type(id_); }
 
 Builder::Builder(Call& call, Purpose purpose, std::vector<bool> is_read)
     : call_(call), purpose_(purpose), is_read_(std::move(is_read)) {
+  steps_.name = kStepsName;
   steps_.process = call.graph().process;
   for (size_t i = 0; i < call.input_count(); ++i) {
     const Value& operand = call.graph().values[call.node().inputs[i]];
@@ -51,6 +53,8 @@ Expr Builder::add_value(Value value) {
   if (value.name.empty()) value.name = fmt::format("t{}", steps_.values.size());
   return {*this, steps_.add_value(std::move(value))};
 }
+
+bool Builder::is_step() const { return call_.graph().name == kStepsName; }
 
 Expr Builder::input(size_t position) { return {*this, steps_.inputs.at(position)}; }
 

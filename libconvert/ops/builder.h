@@ -60,6 +60,7 @@ class Builder {
   const Attrs& release() const { return call_.target().release->traits; }
   const Attrs& chip() const { return call_.target().chip->traits; }
   bool on_aicore() const { return call_.target().process == "aicore"; }
+  bool is_step() const;  // Whether the call is a step of another expansion, and no node of a file.
 
   size_t input_count() const { return call_.input_count(); }
   Expr input(size_t position);

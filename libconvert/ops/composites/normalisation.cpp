@@ -81,17 +81,20 @@ Expr layer_norm_data(Builder& b) {
   return is_padded || !is_by_rows ? untiled(x, shape) : x;
 }
 
+// On a CPU it was seen to be the variance.
+void warn_of_third_result(Builder& b) {
+  const std::string& process = b.call().target().process;
+  if (!b.release().flag("layer_norm_documents_rstd") || b.is_step() || process.empty() || process == "cpu") return;
+  b.call().warn(kThirdResult,
+                "LayerNorm's third result is taken as the variance, as every expander gives it; this release's manual "
+                "calls it rstd, so check which one the device writes");
+}
+
 void layer_norm(Builder& b) {
   require_float(b.input(0));
   expect_default_layouts(b, 1);
   expect_attrs(b, {"begin_norm_axis", "begin_params_axis", "epsilon"});
-  const std::string& process = b.call().target().process;
-  if (b.release().flag("layer_norm_documents_rstd") && b.call().declared(2) != nullptr && !process.empty() &&
-      process != "cpu") {
-    b.call().warn(kThirdResult,
-                  "the third result is taken as the variance, as every expander gives it; this "
-                  "release's manual calls it rstd, so check which one the device writes");
-  }
+  warn_of_third_result(b);
   const LayerNormPrecision precision(b.input(0));
   const Expr x = precision.inside(layer_norm_data(b));
   const Expr gamma = precision.inside(b.input(1));
