@@ -7,6 +7,7 @@
 #include <cmath>
 #include <limits>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 namespace msverify {
@@ -72,8 +73,8 @@ std::vector<const T*> by_urgency(const std::vector<T>& items, const Ratio& ratio
   std::vector<const T*> sorted;
   sorted.reserve(items.size());
   for (const T& item : items) sorted.push_back(&item);
-  std::stable_sort(sorted.begin(), sorted.end(), [&](const T* a, const T* b) {
-    return std::pair(urgency(a->verdict), ratio(*a)) > std::pair(urgency(b->verdict), ratio(*b));
+  std::sort(sorted.begin(), sorted.end(), [&](const T* a, const T* b) {
+    return std::tuple(urgency(a->verdict), ratio(*a), b) > std::tuple(urgency(b->verdict), ratio(*b), a);
   });
   const auto fail =
       std::find_if(sorted.begin(), sorted.end(), [](const T* item) { return item->verdict == Verdict::Fail; });
