@@ -14,3 +14,11 @@ endfunction()
 
 add_program(msconv convert TBB::tbb)
 add_program(msverify verify TBB::tbb)
+
+if(MSVERIFY_TESTS)
+  find_package(nlohmann_json REQUIRED)
+  find_package(valijson REQUIRED)
+  file(GLOB tests CONFIGURE_DEPENDS testing/*.cpp tests/*.cpp)
+  add_component_tests(app_tests SOURCES ${tests} LIBRARIES convert valijson nlohmann_json::nlohmann_json)
+  add_dependencies(app_tests msconv)
+endif()

@@ -141,6 +141,8 @@ TEST(Check, LocatesBrokenOps) {
       {"a huge constant", one_op("Add", x, {constant("1", "float32", "99999999999")}, y), "2 constant.shape",
        "1 number"},
       {"a word for a constant", one_op("Add", x, {constant("\"one\"")}, y), "2 kernel.structure", "\"one\""},
+      {"null for infinity", one_op("Add", x, {tensor("c", "1", "float32", R"(,"value":null)")}, y),
+       "2 tensor.undefined", "null value"},
       {"out of range", one_op("Add", x, {constant("1e39")}, y), "2 constant.does-not-fit?", "float32"},
   });
 }
@@ -166,7 +168,7 @@ TEST(Check, LocatesMalformedFiles) {
       {"a key in another case", with_input(tensor("x", "2,3", "float32", R"(,"Format":"FRACTAL_NZ")")),
        "1 kernel.key.misspelt", "\"format\""},
       {"attrs for attr", R"({"name":"Neg","attrs":{},"input_desc":[]})", "1 kernel.key.misspelt", "\"attr\""},
-      {"process", one_op("Neg", x, {}, y, "null", R"(,"process":"tpu")"), "1 kernel.process.unknown?", "tpu"},
+      {"process", one_op("Neg", x, {}, y, "null", R"(,"process":"tpu")"), "1 kernel.process.unknown", "tpu"},
       {"version", one_op("Neg", x, {}, y, "null", R"(,"version":3)"), "1 kernel.version.unknown?", "3"},
       {"chip", one_op("Neg", x, {}, y, "null", R"(,"process":"aicore","target_info":{"arch":"Ascend1"})"),
        "0 kernel.chip.unknown?", "Ascend1"},

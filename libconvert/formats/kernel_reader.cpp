@@ -73,9 +73,10 @@ class KernelReader {
   void read_target() {
     if (const Json* process = given(root_, "process")) {
       graph_.process = known_spelling(text_at(root_, "process"), kProcesses);
-      if (graph_.process.empty()) {
-        warn(kProcess, *process,
-             fmt::format("process is {}, not aicore, cuda or cpu; it is ignored", excerpt(*process)));
+      if (graph_.process.empty() && !process->as_string().empty()) {
+        diagnostics_.push_back({&kProcess, Severity::Error,
+                                fmt::format("process is {}; it must be aicore, cuda or cpu", excerpt(*process)),
+                                process->where});
       }
     }
     const Json* version = given(root_, "version");
@@ -187,7 +188,12 @@ class KernelReader {
       if (is_new) entry->second = add_unreadable(name, mention);
       id = entry->second;
       if (is_new && !lacks_definitions_) {
-        throw RuleError(kUndefined, fmt::format("'{}' is undefined: it is no kernel input and no op's result", name));
+        // MindSpore's JSON library writes a constant that is not finite as null.
+        const char* hint = mention.find("value") == nullptr
+                               ? ""
+                               : R"(; if it is a constant, replace its null value by a number, "inf", "-inf" or "nan")";
+        throw RuleError(kUndefined,
+                        fmt::format("'{}' is undefined: it is no kernel input and no op's result{}", name, hint));
       }
       if (graph_.values[id].has_type) tensors_.reconcile(mention, graph_.values[id]);
     };

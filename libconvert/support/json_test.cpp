@@ -46,7 +46,7 @@ TEST(Json, NamesThePlaceAndTheCauseOfARefusal) {
   EXPECT_EQ(refusal("{\"a\": \"bc"), "1:10 the JSON is truncated: it ends inside the object that starts at 1:1");
   EXPECT_EQ(refusal("{\"a\": 1,\n\"a\": 2}"), "2:6 the key \"a\" is given twice");
   EXPECT_EQ(refusal(std::string_view("{}\0x", 4)), "1:3 invalid JSON: a zero byte follows the value");
-  EXPECT_TRUE(refusal("[1,\n NaN]").starts_with("2:2 invalid JSON"));
+  EXPECT_TRUE(refusal("[1,\n NaN]").starts_with("2:2 invalid JSON: it has no NaN"));
   EXPECT_TRUE(refusal("{} {}").starts_with("1:4 invalid JSON"));
   EXPECT_TRUE(refusal("[1e999]").ends_with("invalid JSON: number overflow parsing '1e999'"));
 }

@@ -111,12 +111,15 @@ class JsonBuilder {
                                   inner.is_array() ? "list" : "object", inner.where.line, inner.where.column));
     }
     if (text_.find_first_not_of(" \t\r\n") == std::string_view::npos) throw JsonError({1, 1}, "the file is empty");
+    const size_t at = std::min(std::max(bytes_read, size_t{1}) - 1, text_.size());
+    if (text_.substr(at).starts_with("NaN") || text_.substr(at).starts_with("Infinity")) {
+      throw JsonError(locate(at), R"(invalid JSON: it has no NaN or Infinity; write "nan", "inf" or "-inf")");
+    }
     // The library's message starts with its own error code and position.
     const std::string message = error.what();
     const size_t dash = message.find(" - ");
     const size_t cause = dash == std::string::npos ? message.find("] ") + 2 : dash + 3;
-    throw JsonError(locate(std::max(bytes_read, size_t{1}) - 1),
-                    "invalid JSON: " + shortened(message.substr(cause), 160));
+    throw JsonError(locate(at), "invalid JSON: " + shortened(message.substr(cause), 160));
   }
 
  private:
