@@ -18,8 +18,9 @@
 namespace msconv {
 namespace {
 
-const Rule kSyntax{"json.syntax", Basis::Format,
-                   "The file is complete, strict JSON, nested at most 64 deep, with no key given twice."};
+const Rule kSyntax{
+    "json.syntax", Basis::Format,
+    "The file is complete, strict JSON, within the limits on nesting and values, with no key given twice."};
 const Rule kUnknownChip{"kernel.chip.unknown", Basis::Chip, "`target_info` names a chip that has a profile."};
 const Rule kInputType{"input.dtype", Basis::Format, "A given input has the declared element type."};
 

@@ -123,6 +123,7 @@ class JsonBuilder {
   }
 
  private:
+  static constexpr size_t kMaxValues = 8'000'000;  // A value takes far more memory than its text.
   static constexpr size_t kUsualMembers = 6;
   static constexpr size_t kUsualElements = 4;
 
@@ -146,6 +147,10 @@ class JsonBuilder {
     size_t start = token_end_;
     while (start < text_.size() && is_separator(text_[start])) ++start;
     token_end_ = offset();
+
+    if (++value_count_ > kMaxValues) {
+      throw JsonError(locate(start), fmt::format("the JSON has more than {} values", kMaxValues));
+    }
 
     Json* slot = &root_;
     if (!open_.empty()) {
@@ -187,6 +192,7 @@ class JsonBuilder {
   const char* read_;
   size_t next_newline_;
   size_t token_end_ = 0;
+  size_t value_count_ = 0;
   size_t line_start_ = 0;
   int line_ = 1;
   Json root_;
