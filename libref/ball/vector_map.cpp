@@ -1,0 +1,241 @@
+// Value and spread of the common elementwise functions. A derivative bound saves evaluating them at a ball's ends.
+#include <algorithm>
+#include <numbers>
+
+#include "libref/ball/vector.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "libref/ball/vector_map.cpp"
+#include <hwy/foreach_target.h>
+
+#include "libref/ball/lanes-inl.h"
+
+// sleef.h hides the prototypes of instruction sets that the compiler flags do not name.
+#undef SLEEF
+#if HWY_TARGET == HWY_AVX3
+#define SLEEF(name, ulps) Sleef_##name##d8_##ulps##avx512f
+#elif HWY_TARGET == HWY_AVX2
+#define SLEEF(name, ulps) Sleef_##name##d4_##ulps##avx2
+#elif HWY_TARGET == HWY_NEON
+#define SLEEF(name, ulps) Sleef_##name##d2_##ulps##advsimd
+#else
+#define SLEEF(name, ulps) Sleef_##name##d1_##ulps##purec
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace msref::vector::HWY_NAMESPACE {
+
+using Raw = decltype(V::raw);
+extern "C" {
+Raw SLEEF(exp, u10)(Raw);
+Raw SLEEF(log, u35)(Raw);
+Raw SLEEF(tanh, u35)(Raw);
+Raw SLEEF(erf, u10)(Raw);
+Raw SLEEF(pow, u10)(Raw, Raw);
+}
+
+namespace {
+
+struct B {
+  V mid;
+  V radius;
+};
+
+HWY_INLINE V vector_of(Raw raw) {
+  V lanes;
+  lanes.raw = raw;
+  return lanes;
+}
+
+// Leaves the element to the scalar rule unless the bound holds.
+HWY_INLINE V only_if(Mask holds, V spread) { return hn::IfThenElse(holds, spread, all(kNan)); }
+
+HWY_INLINE B copy(B a) { return a; }
+HWY_INLINE B negate(B a) { return {hn::Neg(a.mid), a.radius}; }
+HWY_INLINE B absolute(B a) { return {hn::Abs(a.mid), a.radius}; }
+HWY_INLINE B add(B a, B b) { return {a.mid + b.mid, a.radius + b.radius}; }
+HWY_INLINE B subtract(B a, B b) { return {a.mid - b.mid, a.radius + b.radius}; }
+
+HWY_INLINE B multiply(B a, B b) {
+  return {a.mid * b.mid, hn::Abs(a.mid) * b.radius + (hn::Abs(b.mid) + b.radius) * a.radius};
+}
+
+HWY_INLINE B square(B a) { return multiply(a, a); }
+
+HWY_INLINE B divide(B a, B b) {
+  const V quotient = a.mid / b.mid;
+  const V least_divisor = hn::Abs(b.mid) - b.radius;
+  return {quotient, only_if(least_divisor > all(0), (a.radius + hn::Abs(quotient) * b.radius) / least_divisor)};
+}
+
+HWY_INLINE B reciprocal(B a) { return divide({all(1), all(0)}, a); }
+
+HWY_INLINE B square_root(B a) {
+  const V root = hn::Sqrt(a.mid);
+  return {root, hn::IfThenZeroElse(a.radius == all(0), a.radius / (root + hn::Sqrt(a.mid - a.radius)))};
+}
+
+HWY_INLINE B inverse_root(B a) { return reciprocal(square_root(a)); }
+
+// exp(t) - 1 <= t + t^2 for t <= 1.
+HWY_INLINE B exponential(B a) {
+  const V value = vector_of(SLEEF(exp, u10)(a.mid.raw));
+  return {value, only_if(a.radius < all(0x1p-4), value * (a.radius + a.radius * a.radius))};
+}
+
+HWY_INLINE B logarithm(B a) {
+  const V least = a.mid - a.radius;
+  return {vector_of(SLEEF(log, u35)(a.mid.raw)), only_if(least > all(0), a.radius / least)};
+}
+
+// The slope 1 - tanh^2 grows by at most exp(2t) over a distance t. The constant covers its cancellation.
+HWY_INLINE B hyperbolic_tangent(B a) {
+  const V value = vector_of(SLEEF(tanh, u35)(a.mid.raw));
+  const V slope = all(1 + 0x1p-48) - value * value;
+  return {value, only_if(a.radius < all(0x1p-4), slope * a.radius * (all(1) + a.radius + a.radius))};
+}
+
+// The slope is steepest at the end nearer zero.
+HWY_INLINE B error_function(B a) {
+  const V nearest = hn::Max(hn::Abs(a.mid) - a.radius, all(0));
+  const V slope = all(2 * std::numbers::inv_sqrtpi) * vector_of(SLEEF(exp, u10)(hn::Neg(nearest * nearest).raw));
+  return {vector_of(SLEEF(erf, u10)(a.mid.raw)), only_if(a.radius < all(0x1p-4), slope * a.radius)};
+}
+
+// For an exact exponent w and a small relative radius t, |(1 ± t)^w - 1| <= |w| t (1 + 2 (|w| + 1) t).
+HWY_INLINE B power(B base, B exponent) {
+  const V value = vector_of(SLEEF(pow, u10)(base.mid.raw, exponent.mid.raw));
+  const V relative = hn::IfThenZeroElse(base.radius == all(0), base.radius / hn::Abs(base.mid));
+  const V growth = (hn::Abs(exponent.mid) + all(1)) * relative;
+  const V spread = hn::Abs(value * exponent.mid) * relative * (all(1) + growth + growth);
+  return {value, only_if(hn::And(exponent.radius == all(0), growth < all(0x1p-5)), spread)};
+}
+
+// The upper ends decide: the lower end of the result is never further away.
+HWY_INLINE B maximum(B a, B b) {
+  const V value = hn::Max(a.mid, b.mid);
+  return {value, hn::Max(a.radius - (value - a.mid), b.radius - (value - b.mid))};
+}
+
+HWY_INLINE B minimum(B a, B b) { return negate(maximum(negate(a), negate(b))); }
+
+HWY_INLINE B comparison(Mask holds, B a, B b) {
+  const V slack = a.radius + b.radius;
+  return {one_if(holds), one_if(hn::And(slack > all(0), hn::Abs(a.mid - b.mid) <= slack))};
+}
+
+HWY_INLINE B greater(B a, B b) { return comparison(a.mid > b.mid, a, b); }
+HWY_INLINE B greater_equal(B a, B b) { return comparison(a.mid >= b.mid, a, b); }
+HWY_INLINE B equal(B a, B b) { return comparison(a.mid == b.mid, a, b); }
+HWY_INLINE B not_equal(B a, B b) { return comparison(hn::Not(a.mid == b.mid), a, b); }
+HWY_INLINE B never(B /*ordinary*/) { return {all(0), all(0)}; }
+HWY_INLINE B logical_not(B a) { return {all(1) - a.mid, a.radius}; }
+
+HWY_INLINE B logical_and(B a, B b) {
+  const Mask may_hold = hn::Min(a.mid + a.radius, b.mid + b.radius) > all(0);
+  return {a.mid * b.mid, hn::IfThenElseZero(may_hold, hn::Max(a.radius, b.radius))};
+}
+
+HWY_INLINE B logical_or(B a, B b) { return logical_not(logical_and(logical_not(a), logical_not(b))); }
+
+HWY_INLINE B select(B condition, B a, B b) {
+  const Mask takes_a = condition.mid > all(0);
+  return {hn::IfThenElse(takes_a, a.mid, b.mid),
+          only_if(condition.radius == all(0), hn::IfThenElse(takes_a, a.radius, b.radius))};
+}
+
+// Rounding::operator() for ordinary results.
+HWY_INLINE B widen_by_rounding(B exact, const Rounding& rounding) {
+  const V magnitude = hn::Abs(exact.mid);
+  const V reach = magnitude + exact.radius;
+  const V binade = binade_of(reach, rounding.format);
+  const V error = hn::Min(binade * all(rounding.error_per_binade), reach * all(rounding.error_cap));
+  if (!rounding.keeps_exact) return {exact.mid, exact.radius + hn::Max(error, all(rounding.floor))};
+  const Mask fits = hn::And(exact.radius == all(0), round_magnitude(magnitude, binade, rounding.format) == magnitude);
+  return {exact.mid, hn::IfThenZeroElse(fits, exact.radius + error)};
+}
+
+HWY_INLINE B emulate_rounding(B exact, const Rounding& rounding) {
+  return {rounding.format.fraction_bits < 52 ? round_lanes(exact.mid, rounding.format) : exact.mid, all(0)};
+}
+
+// The arguments are copies, so that the compiler need not reload them after each store.
+template <auto kRule, size_t... kOperand>
+bool map_with(std::array<Tile, sizeof...(kOperand)> operands, Rounding rounding, Balls out) {
+  Mask ordinary = all(0) == all(0);
+  for (size_t i = 0; i < operands[0].size; i += kLanes) {
+    B result = kRule(B{load(operands[kOperand].mid + i), load(operands[kOperand].radius + i)}...);
+    if (rounding.rounds) {
+      result =
+          rounding.mode == Mode::Reference ? widen_by_rounding(result, rounding) : emulate_rounding(result, rounding);
+    }
+    ordinary = hn::And(ordinary, hn::Abs(result.mid) + result.radius < all(rounding.limit));
+    store(result.mid, out.mid + i);
+    store(result.radius, out.radius + i);
+  }
+  return !hn::AllTrue(kDoubles, ordinary);
+}
+
+template <auto kRule>
+bool unary(const Tile* operands, const Rounding& rounding, Balls out) {
+  return map_with<kRule, 0>({operands[0]}, rounding, out);
+}
+
+template <auto kRule>
+bool binary(const Tile* operands, const Rounding& rounding, Balls out) {
+  return map_with<kRule, 0, 1>({operands[0], operands[1]}, rounding, out);
+}
+
+}  // namespace
+
+bool map_lanes(Rule rule, const Tile* in, const Rounding& rounding, Balls out) {
+  // clang-format off
+  switch (rule) {
+    case Rule::None: break;
+    case Rule::Copy: return unary<copy>(in, rounding, out);
+    case Rule::Neg: return unary<negate>(in, rounding, out);
+    case Rule::Abs: return unary<absolute>(in, rounding, out);
+    case Rule::Add: return binary<add>(in, rounding, out);
+    case Rule::Sub: return binary<subtract>(in, rounding, out);
+    case Rule::Mul: return binary<multiply>(in, rounding, out);
+    case Rule::Square: return unary<square>(in, rounding, out);
+    case Rule::Div: return binary<divide>(in, rounding, out);
+    case Rule::Reciprocal: return unary<reciprocal>(in, rounding, out);
+    case Rule::Sqrt: return unary<square_root>(in, rounding, out);
+    case Rule::Rsqrt: return unary<inverse_root>(in, rounding, out);
+    case Rule::Exp: return unary<exponential>(in, rounding, out);
+    case Rule::Log: return unary<logarithm>(in, rounding, out);
+    case Rule::Tanh: return unary<hyperbolic_tangent>(in, rounding, out);
+    case Rule::Erf: return unary<error_function>(in, rounding, out);
+    case Rule::Pow: return binary<power>(in, rounding, out);
+    case Rule::Maximum: return binary<maximum>(in, rounding, out);
+    case Rule::Minimum: return binary<minimum>(in, rounding, out);
+    case Rule::Greater: return binary<greater>(in, rounding, out);
+    case Rule::GreaterEqual: return binary<greater_equal>(in, rounding, out);
+    case Rule::Equal: return binary<equal>(in, rounding, out);
+    case Rule::NotEqual: return binary<not_equal>(in, rounding, out);
+    case Rule::Never: return unary<never>(in, rounding, out);
+    case Rule::And: return binary<logical_and>(in, rounding, out);
+    case Rule::Or: return binary<logical_or>(in, rounding, out);
+    case Rule::Not: return unary<logical_not>(in, rounding, out);
+    case Rule::Select: return map_with<select, 0, 1, 2>({in[0], in[1], in[2]}, rounding, out);
+  }
+  // clang-format on
+  std::fill_n(out.mid, in[0].size, kNan);
+  return true;
+}
+
+}  // namespace msref::vector::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace msref::vector {
+
+HWY_EXPORT(map_lanes);
+
+bool map(Rule rule, const Tile* operands, const Rounding& rounding, Balls out) {
+  return HWY_DYNAMIC_DISPATCH(map_lanes)(rule, operands, rounding, out);
+}
+
+}  // namespace msref::vector
+#endif

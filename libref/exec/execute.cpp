@@ -1,0 +1,74 @@
+#include "libref/exec/execute.h"
+
+#include "libref/exec/cursor.h"
+#include "libref/exec/parallel.h"
+
+namespace msref {
+namespace {
+
+class Keeper final : public Sink {
+ public:
+  explicit Keeper(Balls kept) : kept_(kept) {}
+  void take(size_t /*task*/, int64_t position, const Tile& tile) override {
+    copy(tile, 0, tile.size, kept_.from(position));
+  }
+
+ private:
+  Balls kept_;
+};
+
+void run_program(const Stage& stage, const Execution& execution, const std::vector<Sink*>& sinks) {
+  const int64_t tasks = divide_up(stage.size, stage.task_size);
+  for (Sink* sink : sinks) sink->start(static_cast<size_t>(tasks));
+  for_ranges(tasks, [&](int64_t first, int64_t last) {
+    Cursor cursor(stage.program, execution);
+    int64_t task = first;
+    int64_t position = 0;
+    const Cursor::Emit emit = [&](size_t root, const Tile& tile) {
+      sinks[root]->take(static_cast<size_t>(task), position, tile);
+    };
+    for (; task < last; ++task) {
+      const int64_t end = std::min(stage.size, (task + 1) * stage.task_size);
+      for (position = task * stage.task_size; position < end; position += kTileSize) {
+        cursor.read_all(position, std::min<int64_t>(kTileSize, end - position), emit);
+      }
+    }
+  });
+}
+
+void run_kernel(const Expr& expr, const Execution& execution, Balls kept) {
+  const int64_t chunk = expr.kernel->chunk() > 1 ? expr.kernel->chunk() : int64_t{kTileSize};
+  for_ranges(divide_up(expr.size, chunk), [&](int64_t first, int64_t last) {
+    Operands operands(expr, execution);
+    for (int64_t begin = first * chunk; begin < std::min(last * chunk, expr.size); begin += chunk) {
+      expr.kernel->compute(begin, std::min(chunk, expr.size - begin), operands, kept.from(begin));
+    }
+  });
+}
+
+}  // namespace
+
+void execute(const Exprs& exprs, std::span<const Output> outputs) {
+  std::vector<const Expr*> roots;
+  for (const Output& output : outputs) roots.push_back(output.expr);
+  Execution execution{make_plan(exprs, roots), std::vector<BallArray>(exprs.size())};
+
+  for (const Stage& stage : execution.plan.stages) {
+    if (stage.kept == nullptr) {
+      std::vector<Sink*> sinks;
+      for (const size_t position : stage.outputs) sinks.push_back(outputs[position].sink);
+      run_program(stage, execution, sinks);
+    } else {
+      const BallArray& kept = execution.kept[stage.kept->id] = BallArray(stage.size);
+      if (stage.kept->kind == Expr::Kind::Kernel) {
+        run_kernel(*stage.kept, execution, kept.balls());
+      } else {
+        Keeper keeper(kept.balls());
+        run_program(stage, execution, {&keeper});
+      }
+    }
+    for (const Expr* expr : stage.last_use_of) execution.kept[expr->id] = {};
+  }
+}
+
+}  // namespace msref

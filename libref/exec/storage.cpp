@@ -1,0 +1,125 @@
+#include "libref/exec/storage.h"
+
+#include <algorithm>
+
+#include "libref/ball/vector.h"
+
+namespace msref {
+namespace {
+
+bool is_contiguous(const Region& region) { return region.size() == 1 && (region[0].step == 1 || region[0].count == 1); }
+
+// Returns how many it copied.
+template <typename From, typename To, typename Convert>
+size_t gather(const From* elements, const Region& region, To* out, Convert convert) {
+  To* next = out;
+  for (const Run run : region) {
+    const From* first = elements + run.start;
+    if (run.step == 0) {
+      std::fill_n(next, run.count, convert(*first));
+    } else {
+      for (int64_t i = 0; i < run.count; ++i) next[i] = convert(first[i * run.step]);
+    }
+    next += run.count;
+  }
+  return static_cast<size_t>(next - out);
+}
+
+template <typename T>
+size_t gather_as_they_are(const T* elements, const Region& region, T* out) {
+  constexpr int64_t kLongRun = 16;
+  if (region[region.size() / 2].step != 1 || region[region.size() / 2].count < kLongRun) {
+    return gather(elements, region, out, [](T element) { return element; });
+  }
+  T* next = out;
+  for (const Run run : region) {
+    if (run.step == 1) {
+      std::copy_n(elements + run.start, run.count, next);
+    } else {
+      for (int64_t i = 0; i < run.count; ++i) next[i] = elements[run.start + i * run.step];
+    }
+    next += run.count;
+  }
+  return static_cast<size_t>(next - out);
+}
+
+template <typename T>
+Tile load_integers(const msconv::Tensor& tensor, const Region& region, TileBuffer& buffer) {
+  const auto bits = [](T element) { return std::bit_cast<double>(static_cast<int64_t>(element)); };
+  return {buffer.mid, zero_radii(), gather(tensor.data<T>(), region, buffer.mid, bits)};
+}
+
+// T is any type of the elements' size.
+template <typename T>
+Tile load_floats(const msconv::Tensor& tensor, const Region& region, TileBuffer& buffer) {
+  T gathered[kTileSize];
+  const bool in_place = is_contiguous(region);
+  const size_t size =
+      in_place ? static_cast<size_t>(region[0].count) : gather_as_they_are(tensor.data<T>(), region, gathered);
+  const T* elements = in_place ? tensor.data<T>() + region[0].start : gathered;
+  const bool has_special = vector::widen(tensor.dtype(), elements, size, buffer.mid);
+  return {buffer.mid, zero_radii(), size, overflow_limit(tensor.dtype()), has_special};
+}
+
+}  // namespace
+
+BallArray::BallArray(int64_t size) {
+  const int64_t padded = size + static_cast<int64_t>(kPadding);
+  memory_ = msconv::Tensor::uninitialised(DType::Float64, {2, padded});
+  balls_ = {memory_.mutable_data<double>(), memory_.mutable_data<double>() + padded};
+  std::fill_n(balls_.mid + size, kPadding, 0.0);
+  std::fill_n(balls_.radius + size, kPadding, 0.0);
+}
+
+Tile load(const msconv::Tensor& tensor, const Region& region, TileBuffer& buffer) {
+  // clang-format off
+  switch (tensor.dtype()) {
+    case DType::Int8: return load_integers<int8_t>(tensor, region, buffer);
+    case DType::Int16: return load_integers<int16_t>(tensor, region, buffer);
+    case DType::Int32: return load_integers<int32_t>(tensor, region, buffer);
+    case DType::Int64: return load_integers<int64_t>(tensor, region, buffer);
+    case DType::UInt8: return load_integers<uint8_t>(tensor, region, buffer);
+    case DType::UInt16: return load_integers<uint16_t>(tensor, region, buffer);
+    case DType::UInt32: return load_integers<uint32_t>(tensor, region, buffer);
+    case DType::UInt64: return load_integers<uint64_t>(tensor, region, buffer);
+    case DType::Bool: return load_floats<uint8_t>(tensor, region, buffer);
+    case DType::Float32: return load_floats<float>(tensor, region, buffer);
+    case DType::Float64: return load_floats<double>(tensor, region, buffer);
+    default: return load_floats<uint16_t>(tensor, region, buffer);
+  }
+  // clang-format on
+}
+
+Tile load(const BallArray& array, DType dtype, const Region& region, TileBuffer& buffer) {
+  if (is_contiguous(region)) {
+    return tile_of(array.balls().from(region[0].start), static_cast<size_t>(region[0].count), dtype);
+  }
+  gather_as_they_are<double>(array.balls().radius, region, buffer.radius);
+  return tile_of(buffer.balls(), gather_as_they_are<double>(array.balls().mid, region, buffer.mid), dtype);
+}
+
+Tile tile_of(Balls balls, size_t size, DType dtype) {
+  Tile tile{balls.mid, balls.radius, size, overflow_limit(dtype)};
+  tile.has_special = !is_integer(dtype) && vector::has_special(tile, tile.limit);
+  return tile;
+}
+
+void store(const Tile& tile, msconv::Tensor& tensor, int64_t offset) {
+  const DType dtype = tensor.dtype();
+  std::byte* first = tensor.mutable_data() + static_cast<size_t>(offset) * size_of(dtype);
+  if (vector::narrow(dtype, tile.mid, tile.size, first)) return;
+  if (dtype == DType::Bool) {
+    std::transform(tile.mid, tile.mid + tile.size, first, [](double value) { return std::byte{value != 0}; });
+    return;
+  }
+  for (size_t i = 0; i < tile.size; ++i) {
+    const int64_t position = offset + static_cast<int64_t>(i);
+    if (is_integer(dtype)) {
+      tensor.set_integer(position, std::bit_cast<int64_t>(tile.mid[i]));
+    } else {
+      tensor.set_number(position, tile.mid[i]);
+    }
+  }
+}
+
+}  // namespace msref

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+namespace msref {
+
+// A row-major matrix product: [rows, depth] times [depth, columns], where either operand may be stored transposed.
+struct ProductShape {
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  bool transposes_a;
+  bool transposes_b;
+};
+
+// Opens OpenBLAS, unless it is open. Call it before any thread multiplies. Throws Error.
+void open_blas();
+
+// Adds a b to c, on the calling thread.
+void multiply_add(const ProductShape& shape, const double* a, const double* b, double* c);
+void multiply_add(const ProductShape& shape, const float* a, const float* b, float* c);
+
+}  // namespace msref
