@@ -52,8 +52,9 @@ struct Node {
   std::vector<ValueId> outputs;
   Attrs attrs;  // Also holds the settings that a file passes as constant inputs, such as a reduce's axis.
   Location where;
-  Json extra;          // Keys of the file that mean nothing to us, kept for the writer.
-  std::string origin;  // For a node that an expansion made, the name of the composite's node in the file.
+  Json extra;             // Keys of the file that mean nothing to us, kept for the writer.
+  std::string origin;     // For a node that an expansion made, the name of the composite's node in the file.
+  std::string origin_op;  // And that node's operator.
 };
 
 // Nodes are in execution order. An assignment overwrites a graph input, and later nodes read the new contents.

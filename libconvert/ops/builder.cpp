@@ -230,6 +230,7 @@ void Builder::write_steps(const Node& replaced, Graph& graph, std::vector<Node>&
     std::for_each(node.outputs.begin(), node.outputs.end(), place);
     node.where = replaced.where;
     node.origin = replaced.origin.empty() ? replaced.name : replaced.origin;
+    node.origin_op = replaced.origin.empty() ? replaced.op : replaced.origin_op;
     nodes.push_back(std::move(node));
   }
 }

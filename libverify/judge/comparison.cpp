@@ -103,7 +103,8 @@ double Comparison::stored_form(double mid) const {
 Ball Comparison::allowed(Ball reference) const {
   if (!is_classic_) return reference;
   const double want = stored_form(as_number(reference.mid));
-  return {is_integer(dtype_) ? reference.mid : want, std::isfinite(want) ? scale_.atol + scale_.rtol * std::abs(want) : 0};
+  return {is_integer(dtype_) ? reference.mid : want,
+          std::isfinite(want) ? scale_.atol + scale_.rtol * std::abs(want) : 0};
 }
 
 double Comparison::float_ratio(double actual, Ball expected) const {
@@ -141,7 +142,8 @@ Metrics Comparison::metrics_of(const Task& total) const {
   };
   if (sums.count == 0) return metrics;
   if (sums.max_absolute > 0) {
-    metrics.cosine = std::clamp(sums.products / (std::sqrt(sums.actual_squares) * std::sqrt(sums.expected_squares)), -1.0, 1.0);
+    metrics.cosine =
+        std::clamp(sums.products / (std::sqrt(sums.actual_squares) * std::sqrt(sums.expected_squares)), -1.0, 1.0);
   }
   if (is_float(dtype_)) {
     metrics.max_ulps = sums.max_ulps;

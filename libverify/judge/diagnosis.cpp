@@ -47,9 +47,10 @@ std::vector<Health> health_of(const std::vector<bool>& is_watched, const Evaluat
   for (size_t i = 0; i < meters.size(); ++i) {
     const Sharpness sharpness = meters[i].sharpness();
     if (sharpness.blind_share() < health[owners[i]].blind_share) continue;
-    health[owners[i]] = {sharpness.blind_share(),
-                         static_cast<double>(meters[i].unbounded()) / static_cast<double>(std::max<int64_t>(sharpness.elements, 1)),
-                         sharpness.median_relative_radius, evaluation.events(owners[i]).may_overflow};
+    health[owners[i]] = {
+        sharpness.blind_share(),
+        static_cast<double>(meters[i].unbounded()) / static_cast<double>(std::max<int64_t>(sharpness.elements, 1)),
+        sharpness.median_relative_radius, evaluation.events(owners[i]).may_overflow};
   }
   // Moves hand a possible overflow on, without bounding it any less.
   for (size_t node = 0; node < health.size(); ++node) {
@@ -63,12 +64,14 @@ size_t culprit_of(size_t node, const std::vector<Health>& health, const Evaluati
   const bool is_unbounded = health[node].unbounded_share > 0;
   const auto trouble = [&](size_t source) {
     const Health& state = health[source];
-    if (state.may_overflow && (is_unbounded || state.unbounded_share > 0 || evaluation.events(source).may_overflow)) return 2.0;
+    if (state.may_overflow && (is_unbounded || state.unbounded_share > 0 || evaluation.events(source).may_overflow))
+      return 2.0;
     return state.blind_share > kMaxBlindShare || (is_unbounded && state.unbounded_share > 0) ? state.blind_share : 0;
   };
   while (true) {
     const std::vector<size_t>& sources = evaluation.sources(node);
-    const auto worst = std::max_element(sources.begin(), sources.end(), [&](size_t a, size_t b) { return trouble(a) < trouble(b); });
+    const auto worst =
+        std::max_element(sources.begin(), sources.end(), [&](size_t a, size_t b) { return trouble(a) < trouble(b); });
     if (worst == sources.end() || trouble(*worst) == 0) return node;
     node = *worst;
   }
@@ -79,19 +82,28 @@ msconv::DType result_type(const Graph& graph, size_t node) { return graph.type(g
 std::string cause_at(const Graph& graph, size_t node, const Health& health) {
   const std::string& op = graph.nodes[node].op;
   if (health.may_overflow) {
-    return fmt::format("{} may overflow {}, which a fusing device may or may not avoid", op, name_of(result_type(graph, node)));
+    return fmt::format("{} may overflow {}, which a fusing device may or may not avoid", op,
+                       name_of(result_type(graph, node)));
   }
-  if (health.unbounded_share > 0) return fmt::format("rounding may take an operand of {} to a pole or out of its domain", op);
-  if (!is_float(part_type(result_type(graph, node)))) return fmt::format("rounding may tip the answer of {} either way", op);
+  if (health.unbounded_share > 0)
+    return fmt::format("rounding may take an operand of {} to a pole or out of its domain", op);
+  if (!is_float(part_type(result_type(graph, node))))
+    return fmt::format("rounding may tip the answer of {} either way", op);
   return fmt::format("the rounding allowed up to {} is {:.2g} times its typical result", op, health.relative_radius);
 }
 
 // Devices differ in whether they add to such a target or replace it, so the reference is right only from zero.
 std::optional<Finding> unclean_atomic_target(const Graph& graph, std::span<const msconv::Tensor> inputs) {
-  const std::vector<bool> is_target = atomic_targets(graph);
+  std::vector<bool> is_atomic(graph.values.size());
+  std::vector<bool> is_target(graph.values.size());
+  for (const msconv::Node& node : graph.nodes) {
+    const msconv::Json* setting = node.attrs.find("enable_atomic_add");
+    if (setting != nullptr && *setting == true) is_atomic[node.outputs[0]] = true;
+    if (is_assignment(node) && is_atomic[node.inputs[1]]) is_target[node.inputs[0]] = true;
+  }
   for (size_t position = 0; position < inputs.size(); ++position) {
     const msconv::Tensor elements = inputs[position].parts();
-    for (int64_t i = 0; is_target[position] && i < elements.size(); ++i) {
+    for (int64_t i = 0; is_target[graph.inputs[position]] && i < elements.size(); ++i) {
       if (elements.number(i) == 0) continue;
       return Finding{{graph.values[graph.inputs[position]].name, "Input"},
                      "a device may add to this atomic target, but it is not zero; the reference replaces it"};
@@ -107,14 +119,16 @@ NodeRef node_ref(const Graph& graph, size_t node) {
   return step.origin.empty() ? NodeRef{step.name, step.op} : NodeRef{step.origin, step.origin_op};
 }
 
-std::vector<Finding> findings_of(const Graph& graph, std::span<const msconv::Tensor> inputs, const Evaluation& evaluation) {
+std::vector<Finding> findings_of(const Graph& graph, std::span<const msconv::Tensor> inputs,
+                                 const Evaluation& evaluation) {
   std::vector<Finding> findings;
   if (auto finding = unclean_atomic_target(graph, inputs)) findings.push_back(std::move(*finding));
-  const auto report_first = [&](std::atomic<bool> msref::Events::*event, fmt::format_string<std::string_view, std::string_view> text) {
+  const auto report_first = [&](std::atomic<bool> msref::Events::* event,
+                                fmt::format_string<std::string_view, std::string_view> text) {
     for (size_t node = 0; node < graph.nodes.size(); ++node) {
       if (!(evaluation.events(node).*event)) continue;
-      findings.push_back({node_ref(graph, node),
-                          fmt::format(text, std::string_view(graph.nodes[node].op), name_of(result_type(graph, node)))});
+      findings.push_back({node_ref(graph, node), fmt::format(text, std::string_view(graph.nodes[node].op),
+                                                             name_of(result_type(graph, node)))});
       return;
     }
   };

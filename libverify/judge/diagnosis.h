@@ -17,6 +17,7 @@ std::vector<Finding> findings_of(const msconv::Graph& graph, std::span<const msc
                                  const msref::Evaluation& evaluation);
 
 // Names the node that made each undecided result so. This runs the reference once more, watching every node before it.
-void explain_undecided(const msconv::Graph& graph, const msref::Evaluation& evaluation, std::span<ResultJudgement> results);
+void explain_undecided(const msconv::Graph& graph, const msref::Evaluation& evaluation,
+                       std::span<ResultJudgement> results);
 
 }  // namespace msverify

@@ -23,7 +23,8 @@ HWY_INLINE V load_before(const double* from, size_t i, size_t count) {
 }  // namespace
 
 // Two loops, because one would need more accumulators than there are registers.
-void add_differences_of(const msref::Tile& expected, const double* actual, const Scale& settings, Differences& differences) {
+void add_differences_of(const msref::Tile& expected, const double* actual, const Scale& settings,
+                        Differences& differences) {
   const Scale scale = settings;
   const size_t count = expected.size;
   const double* mid = expected.mid;
@@ -44,7 +45,8 @@ void add_differences_of(const msref::Tile& expected, const double* actual, const
     const V got = load_before(actual, i, count);
     const V exact = load_before(mid, i, count);
     const V binade = binade_of(hn::Abs(exact), scale.format);
-    const V size = scale.format.fraction_bits < 52 ? round_magnitude(hn::Abs(exact), binade, scale.format) : hn::Abs(exact);
+    const V size =
+        scale.format.fraction_bits < 52 ? round_magnitude(hn::Abs(exact), binade, scale.format) : hn::Abs(exact);
     const V want = hn::CopySignToAbs(size, exact);
     const V error = hn::Abs(got - want);
     const V in_binades = error * hn::BitCast(kDoubles, twice_one - hn::BitCast(bits, binade));
@@ -125,7 +127,8 @@ Magnitudes measure_of(const msref::Tile& balls) {
     non_zeros += one_if(size > all(0));
     wide = hn::Or(wide, load_before(tile.radius, i, tile.size) > all(kBlindRatio) * size);
   }
-  return {sum_of(squares), static_cast<int64_t>(tile.size) - static_cast<int64_t>(sum_of(non_zeros)), !hn::AllFalse(kDoubles, wide)};
+  return {sum_of(squares), static_cast<int64_t>(tile.size) - static_cast<int64_t>(sum_of(non_zeros)),
+          !hn::AllFalse(kDoubles, wide)};
 }
 
 }  // namespace msverify::HWY_NAMESPACE

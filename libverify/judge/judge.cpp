@@ -28,7 +28,8 @@ std::string problem_with(const std::optional<Tensor>& actual, const msconv::Tens
 
 Verdict worst_verdict(const std::vector<ResultJudgement>& results) {
   for (const Verdict verdict : {Verdict::Error, Verdict::Fail, Verdict::Undecided, Verdict::Pass}) {
-    if (std::any_of(results.begin(), results.end(), [&](const auto& result) { return result.verdict == verdict; })) return verdict;
+    if (std::any_of(results.begin(), results.end(), [&](const auto& result) { return result.verdict == verdict; }))
+      return verdict;
   }
   return Verdict::Error;  // Nothing was compared.
 }

@@ -104,7 +104,8 @@ Sharpness SharpnessMeter::sharpness() const {
   const bool has_scale = ordinary > 0 && std::isfinite(squares);
   const double line = has_scale ? kBlindRatio * std::sqrt(squares / static_cast<double>(ordinary)) : 0;
   for (const Task& task : tasks_) {
-    for (const auto& [radius_class, count] : task.wide_by_radius) sharpness.blind += top_of(radius_class) > line ? count : 0;
+    for (const auto& [radius_class, count] : task.wide_by_radius)
+      sharpness.blind += top_of(radius_class) > line ? count : 0;
   }
   return sharpness;
 }
