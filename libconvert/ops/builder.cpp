@@ -197,6 +197,7 @@ std::vector<size_t> Builder::schedule() const {
     path.push_back({maker[id], 0});
   };
   std::vector<size_t> order;
+  std::vector<size_t> late;
   for (const ValueId root : roots) {
     enter(root);
     while (!path.empty()) {
@@ -204,12 +205,12 @@ std::vector<size_t> Builder::schedule() const {
       if (visit.next_input < nodes[visit.node].inputs.size()) {
         enter(nodes[visit.node].inputs[visit.next_input++]);
       } else {
-        order.push_back(visit.node);
+        (is_late[visit.node] ? late : order).push_back(visit.node);
         path.pop_back();
       }
     }
   }
-  std::stable_partition(order.begin(), order.end(), [&](size_t node) { return !is_late[node]; });
+  order.insert(order.end(), late.begin(), late.end());
   return order;
 }
 

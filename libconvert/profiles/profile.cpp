@@ -154,9 +154,9 @@ const Profile& find_release(std::string_view version) {
   const std::vector<Profile>& releases = all_releases();
   if (version.empty()) return releases.back();
   if (const std::optional<Version> wanted = parse_version(version)) {
-    for (auto release = releases.rbegin(); release != releases.rend(); ++release) {
-      if (version_of(*release) <= *wanted) return *release;
-    }
+    const auto nearest = std::find_if(releases.rbegin(), releases.rend(),
+                                      [&](const Profile& release) { return version_of(release) <= *wanted; });
+    if (nearest != releases.rend()) return *nearest;
   }
   throw Error(fmt::format("unknown MindSpore version '{}'; give one of {}, or a version in between", version,
                           names_of(releases)));

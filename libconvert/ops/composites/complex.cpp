@@ -86,8 +86,8 @@ const OpFamily kComplex{"complex",
 template <Expansion ByParts>
 void by_parts_if_complex(Builder& b) {
   if (has_complex_operand(b)) return ByParts(b);
-  std::vector<Expr> operands;
-  for (size_t i = 0; i < b.input_count(); ++i) operands.push_back(b.input(i));
+  std::vector<Expr> operands{b.input(0)};
+  if (b.input_count() == 2) operands.push_back(b.input(1));
   b.add_result(b.emit_declared(b.call().node().op, operands, b.attrs(), *b.call().declared(0)));
 }
 
