@@ -234,6 +234,7 @@ class Descent {
   // If it finds sizes, they are the first values of region().
   Outcome search(const std::vector<Condition>& conditions, size_t settled, int depth) {
     try {
+      if (is_met_by_first_values(conditions, settled)) return Outcome::Found;
       for (; settled < conditions.size(); ++settled) {
         if (--steps_ < 0 || depth > kDeepestCut) return Outcome::Undecided;
         const LocalClaim local(conditions[settled].claim, region_);
@@ -253,7 +254,7 @@ class Descent {
  private:
   bool is_met_by_first_values(const std::vector<Condition>& conditions, size_t settled) {
     for (; settled < conditions.size(); ++settled) {
-      --steps_;
+      if (--steps_ < 0) return false;
       Bindings first;
       for (const std::string& name : symbols_of(conditions[settled].claim)) first[name] = region_.at(name).first;
       if (plainly_holds(substitute(conditions[settled].claim, first)) != conditions[settled].must_hold) return false;
@@ -262,7 +263,6 @@ class Descent {
   }
 
   Outcome search_parts(const std::vector<Condition>& conditions, size_t settled, int depth, const Cut& cut) {
-    if (is_met_by_first_values(conditions, settled)) return Outcome::Found;
     Progression& values = region_.at(cut.symbol);
     const Progression whole = values;
     Outcome outcome = Outcome::None;

@@ -41,7 +41,7 @@ class SizeSearch {
   SearchResult find(const std::vector<Condition>& conditions, const Region& region);
 
  private:
-  int64_t spare_steps_ = 50000;
+  int64_t spare_steps_ = 20000;
 };
 
 }  // namespace msconv

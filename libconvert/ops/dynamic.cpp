@@ -327,9 +327,16 @@ class Problem {
 
   // Warns of each claim that some sizes break. Sizes that an earlier warning covers are not looked at again.
   void report_exceptions(const Bindings& tied, const std::optional<Bindings>& legal, Diagnostics& diagnostics) {
-    constexpr size_t kMostAssumed = 16;
+    constexpr size_t kMostWarnings = 8;
+    const size_t full = diagnostics.size() + kMostWarnings;
     std::vector<Condition> assumed;
     for (const OpenClaim* entry : claims_) {
+      if (diagnostics.size() == full) {
+        diagnostics.push_back(
+            {&kUndecided, Severity::Warning,
+             fmt::format("after {} such warnings, the other rules on dynamic sizes were not examined", kMostWarnings)});
+        return;
+      }
       const Claim claim = substitute(entry->claim, tied);
       std::vector<Condition> conditions{{claim, false}};
       SearchResult found = search_.find(conditions, region_);
@@ -356,7 +363,7 @@ class Problem {
         };
         warning.message += "; this fails for " + relevant(found.sizes);
         if (legal) warning.message += ", and holds for " + relevant(*legal);
-        if (assumed.size() < kMostAssumed) assumed.push_back({claim});
+        assumed.push_back({claim});
       }
       diagnostics.push_back(std::move(warning));
     }

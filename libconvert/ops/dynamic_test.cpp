@@ -155,6 +155,8 @@ TEST(DynamicSizes, AreProvedLegalOrShownToBreakARule) {
 TEST(DynamicSizes, OfMinusOneAreTiedByTheOperators) {
   expect_only(request("Add", {"[-1, -1]", "[-1, 7]"}), Severity::Note, "dynamic.legal",
               "legal for all d0 where d1 = 7, d2 = d0");
+  expect_only(request("AddN", std::vector<std::string>(500, "[-1]")), Severity::Note, "dynamic.legal",
+              "legal for all d0 where d1 = d0");
   // Only a size of 1 fits both.
   LoadedGraph loaded = request("AddN", {R"([{"max": 2}])", "[3]"});
   make_runnable(loaded);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "libconvert/ir/dim_expr.h"
 #include "libconvert/ops/geometry.h"
 
 namespace msconv::operands {
@@ -18,6 +19,24 @@ const Rule kResultStated{"result.undeclared", Basis::Format,
                          "Where the settings leave a result's type or shape open, output_desc states it."};
 const Rule kTiledShape{"layout.fractal-nz.shape", Basis::Format,
                        "A FRACTAL_NZ matrix has four or more axes, and the last two are 16."};
+const Rule kManyUnknowns{"broadcast.dynamic.many", Basis::Format,
+                         "Once eight dynamic sizes have met on one axis, later ones are checked only for values that "
+                         "do not stretch it."};
+
+// A maximum that listed every size of a long chain would make checking take cubic time.
+Dim larger_of(Call& call, const Dim& a, const Dim& b) {
+  constexpr size_t kMostOperands = 8;
+  Dim both = max(a, b);
+  const Factor* maximum = as_factor(both);
+  if (maximum == nullptr || maximum->operands.size() <= kMostOperands) return both;
+  const bool is_a_wider = a.to_string().size() >= b.to_string().size();
+  const Dim& kept = is_a_wider ? a : b;
+  const Dim& other = is_a_wider ? b : a;
+  expect(call, at_most(other, kept), kManyUnknowns,
+         "over {} dynamic sizes meet on one axis, so until they are fixed {} is taken to be at most {}", kMostOperands,
+         other, kept);
+  return kept;
+}
 
 }  // namespace
 
@@ -92,7 +111,7 @@ Shape broadcast_together(Call& call, const Shape& a, const Shape& b) {
     if (x == 1 || y == 1) {
       size = x == 1 ? y : x;
     } else {
-      size = x.is_static() || y.is_static() ? better_known(x, y) : max(x, y);
+      size = x.is_static() || y.is_static() ? better_known(x, y) : larger_of(call, x, y);
     }
   }
   return result;

@@ -37,7 +37,9 @@ using Wording = fmt::format_string<std::conditional_t<true, std::string, Args>..
 
 template <typename... Args>
 std::string message(const Call& call, Wording<Args...> wording, const Args&... args) {
-  return call.node().op + ": " + fmt::format(wording, spelled(args)...);
+  // A diagnostic already starts with the node's name.
+  const Node& node = call.node();
+  return (node.name == node.op ? "" : node.op + ": ") + fmt::format(wording, spelled(args)...);
 }
 
 // Records a broken rule and goes on. Returns false if it is known to be broken.

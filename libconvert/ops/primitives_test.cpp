@@ -83,6 +83,7 @@ TEST(Primitives, Elementwise) {
       {"Add f32[4294967296,1] f32[4294967296]", "", "shape.overflow"},
       {"Add f32[N,3] f32[M,1]", "", "?broadcast.mismatch float32[max(M,N),3]"},
       {"Add f32[N] f32[8]", "", "?broadcast.mismatch float32[8]"},
+      {"Add f32[N] f32[N]", "", "float32[N]"},
       {"AddN c64[2] c64[2] c64[2]", "", "complex64[2]"},
       {"Exp i32[2]", "", "operand.dtype.unsupported"},
       {"Maximum c64[2] c64[2]", "", "operand.dtype.unsupported"},
@@ -101,6 +102,11 @@ TEST(Primitives, Elementwise) {
       {"Cast f32[2] -> f16[2]", "", "float16[2]"},
       {"Cast f32[2]", "", "result.undeclared"},
   });
+}
+
+TEST(Primitives, BroadcastsFollowEightDynamicSizes) {
+  const std::string outcome = outcome_of({"AddN f32[A] f32[B] f32[C] f32[D] f32[E] f32[F] f32[G] f32[H] f32[I]", ""});
+  EXPECT_TRUE(outcome.ends_with("?broadcast.dynamic.many float32[max(A,B,C,D,E,F,G,H)]")) << outcome;
 }
 
 TEST(Primitives, FractalNzBroadcasting) {
