@@ -33,20 +33,31 @@ Colour colour_of(Verdict verdict) {
 
 void CaseFlags::declare(Arguments& arguments) {
   msverify::InputOptions& generation = options_.generation;
-  arguments.option("--inputs", "PATH", "A directory of .npy or .bin files, or an .npz; the rest are generated",
-                   options_.inputs_path);
+  const std::vector<std::string_view> families = msverify::input_families();
+  const auto accept_range = [&generation](const std::string& text) { add_range(text, generation); };
+
+  Arguments repeated;
+  repeated.option("--inputs", "PATH", "A directory of .npy or .bin files, or an .npz; the rest are generated",
+                  options_.inputs_path);
+  repeated.choice("--data", {families.begin(), families.end()},
+                  "Family of the generated inputs (default: what the graph needs)", generation.family);
+  repeated.option("--range", "NAME=LOW:HIGH", "Range of one generated input", accept_range).repeatable();
+  repeated.option("--accuracy", "NAME_OR_FILE", "Profile of how accurate each function must be", accuracy_);
+  add_load_options(repeated, options_.load);
+  add_memory_option(repeated);
+  for (const Argument& argument : repeated.all()) {
+    const auto accept_and_record = [this, argument](const std::string& text) {
+      argument.accept(text);
+      words_.insert(words_.end(), {argument.names, text});
+    };
+    arguments.option(argument.names, argument.value_name, argument.help, accept_and_record).is_repeatable =
+        argument.is_repeatable;
+  }
+
+  add_threads_option(arguments, threads_);
   arguments.option("--seed", "N", "Seed of the generated inputs (default: 0)", [&generation](const std::string& text) {
     generation.seed = parse_count(text, 0, std::numeric_limits<uint64_t>::max());
   });
-  const std::vector<std::string_view> families = msverify::input_families();
-  arguments.choice("--data", {families.begin(), families.end()},
-                   "Family of the generated inputs (default: what the graph needs)", generation.family);
-  const auto accept_range = [&generation](const std::string& text) { add_range(text, generation); };
-  arguments.option("--range", "NAME=LOW:HIGH", "Range of one generated input", accept_range).repeatable();
-  arguments.option("--accuracy", "NAME_OR_FILE", "Profile of how accurate each function must be", accuracy_);
-  add_load_options(arguments, options_.load);
-  add_threads_option(arguments, threads_);
-  add_memory_option(arguments);
 }
 
 msverify::CaseOptions CaseFlags::apply() {
@@ -56,27 +67,6 @@ msverify::CaseOptions CaseFlags::apply() {
   }
   options_.accuracy = msref::Accuracy::load(accuracy_.empty() ? "default" : accuracy_);
   return options_;
-}
-
-std::vector<std::string> CaseFlags::words() const {
-  std::vector<std::string> words;
-  const auto add = [&words](const std::string& flag, const std::string& value) {
-    if (!value.empty()) words.insert(words.end(), {flag, value});
-  };
-  add("--inputs", options_.inputs_path);
-  add("--data", options_.generation.family);
-  for (const auto& [name, range] : options_.generation.ranges) {
-    add("--range", fmt::format("{}={}:{}", name, range.low, range.high));
-  }
-  add("--accuracy", accuracy_);
-  add("--ms-version", options_.load.ms_version);
-  add("--target", options_.load.chip);
-  for (const auto& [name, sizes] : options_.load.shapes) {
-    const std::string bracketed = msconv::to_string(sizes);
-    add("--shape", name + "=" + bracketed.substr(1, bracketed.size() - 2));
-  }
-  for (const auto& [name, size] : options_.load.dims) add("--dim", fmt::format("{}={}", name, size));
-  return words;
 }
 
 void print_lines(const msverify::Lines& lines) {

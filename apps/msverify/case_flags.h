@@ -20,10 +20,11 @@ class CaseFlags {
   msverify::CaseOptions apply();
 
   // The words that give these settings again, apart from the seed.
-  std::vector<std::string> words() const;
+  const std::vector<std::string>& words() const { return words_; }
 
  private:
   msverify::CaseOptions options_;
+  std::vector<std::string> words_;
   std::string accuracy_;
   int threads_ = 0;
   std::shared_ptr<void> thread_limit_;

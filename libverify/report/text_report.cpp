@@ -42,7 +42,7 @@ std::string share_of(int64_t part, int64_t whole) {
 std::string rounded_up(double tolerance) { return fmt::format("{:.3g}", tolerance * 1.006); }
 
 std::string describe(const NodeRef& node) {
-  return node.op.empty() ? node.name : fmt::format("{} ({})", node.name, node.op);
+  return node.op.empty() || node.op == node.name ? node.name : fmt::format("{} ({})", node.name, node.op);
 }
 
 std::vector<std::string> split_lines(const std::string& text) {
@@ -218,9 +218,11 @@ class CompareText {
   std::string sensitivity(const ResultJudgement& result) const {
     const Sharpness& sharpness = result.sharpness;
     if (sharpness.elements == 0) return "nothing, since the tensor is empty";
+    if (sharpness.not_finite == sharpness.elements) return "little: every expected value may be NaN or infinite";
     const double relative = sharpness.median_relative_radius;
     std::string text = fmt::format("a relative fault of {:.2g} in half the elements", 2 * relative);
-    if (relative == 0) text = sharpness.median_radius == 0 ? "any fault in at least half the elements" : "a fault";
+    if (relative == 0)
+      text = sharpness.median_radius == 0 ? "any fault in half the elements" : "faults beyond the bound";
     if (std::isinf(relative)) text = "no fault in most elements";
     text += fmt::format("; median {} {:.2g}", bound(), sharpness.median_radius);
     if (sharpness.zeros == sharpness.elements) text += "; every expected value is zero";

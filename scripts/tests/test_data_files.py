@@ -71,7 +71,7 @@ class Npy(DataTest):
     def test_large_files_mapped_or_not(self):
         x = np.arange(300 * 301, dtype=np.float32).reshape(300, 301)
         graph = self.write("large.json", elementwise("Add", x.shape))
-        unaligned = npy_with_header("{'descr':'<f4','fortran_order':False,'shape':(300,301)}  \n", x.tobytes())
+        unaligned = npy_with_header("{'descr':'<f4','fortran_order':False,'shape':(300,301)} \n", x.tobytes())
         self.assertNotEqual((len(unaligned) - x.nbytes) % 4, 0)
         for other in (np.asfortranarray(x), x.astype(">f4"), unaligned):
             self.assert_same(self.result_of(graph, self.put("in", in0=x, in1=other)), x + x)

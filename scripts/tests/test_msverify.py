@@ -255,7 +255,10 @@ class Batches(ProgramTest):
         self.assertEqual([(case["runner"], case["seed"]) for case in report["cases"]], expected)
 
     def test_fail_fast_and_one_screen(self):
-        arguments = (self.write("k.json", elementwise("Mul")), "--runner", "emulate", "--rtol", 0, "--repeat", 40)
+        # Emulation rounds twice, so some element differs from the reference.
+        x, y, product, z = (tensor(name, (256,)) for name in ("x", "y", "product", "z"))
+        self.write("k.json", kernel([x, y], [node("Mul", [x, y], product), node("Add", [product, x], z)], [z]))
+        arguments = ("k.json", "--runner", "emulate", "--rtol", 0, "--repeat", 40)
         totals = self.compare(*arguments, "--fail-fast", status=FAIL)["totals"]
         self.assertEqual((totals["fail"], totals["not_run"]), (1, 39))
         text = self.msverify("compare", *arguments, status=FAIL, says=["40 fail"]).stdout
