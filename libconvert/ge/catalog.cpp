@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <tuple>
 #include <unordered_set>
 #include <utility>
 
@@ -72,8 +73,10 @@ void Catalog::read_header(const std::string& path) {
 
 void Catalog::merge_copies() {
   std::vector<Definition> found = std::exchange(definitions_, {});
-  std::stable_sort(found.begin(), found.end(),
-                   [](const Definition& a, const Definition& b) { return a.name < b.name; });
+  std::sort(found.begin(), found.end(), [](const Definition& a, const Definition& b) {
+    return std::tie(a.name, a.path, a.where.line, a.where.column) <
+           std::tie(b.name, b.path, b.where.line, b.where.column);
+  });
   for (auto first = found.begin(); first != found.end();) {
     const auto last = std::find_if(first, found.end(), [&](const Definition& d) { return d.name != first->name; });
     const size_t kept = definitions_.size();

@@ -21,8 +21,9 @@ using Element = AttrType::Element;
 template <typename Number, typename... Base>
 Number parse_number(std::string_view digits, Base... base) {
   Number value{};
-  const char* const end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, value, base...);
+  const char* const begin = digits.data();
+  const char* const end = begin + digits.size();
+  const auto [stop, error] = std::from_chars(begin, end, value, base...);
   if (error != std::errc{} || stop != end) throw Error(fmt::format("{} is no number, or is out of range", digits));
   return value;
 }

@@ -73,17 +73,17 @@ FLOAT}))
       .OP_END_FACTORY_REG(_All);
     REG_OP(None).OP_END_FACTORY_REG(None))h");
   EXPECT_EQ(labels(header), "");
-    ASSERT_EQ(header.definitions.size(), 2U);
-    const Definition& op = header.definitions[0];
-    EXPECT_EQ(row(op),
-              "\t_All\telse:required,b:optional,c:dynamic\ty:required,z:dynamic\telse:String:optional,n:ListListInt:"
-              "required\n");
-    EXPECT_EQ(op.subgraphs.at(1).name, "arms");
-    EXPECT_EQ(op.subgraphs.at(1).kind, PortKind::Dynamic);
-    EXPECT_EQ(op.inputs[0].types.variable, "T1");
-    EXPECT_EQ(to_string(op.outputs[0].types), "DT_FLOAT, DT_INT8");
-    EXPECT_EQ(op.attrs[0].default_value, Json(",)"));
-    EXPECT_EQ(header.definitions[1].where.line, 9);
+  ASSERT_EQ(header.definitions.size(), 2U);
+  const Definition& op = header.definitions[0];
+  EXPECT_EQ(row(op),
+            "\t_All\telse:required,b:optional,c:dynamic\ty:required,z:dynamic\telse:String:optional,n:ListListInt:"
+            "required\n");
+  EXPECT_EQ(op.subgraphs.at(1).name, "arms");
+  EXPECT_EQ(op.subgraphs.at(1).kind, PortKind::Dynamic);
+  EXPECT_EQ(op.inputs[0].types.variable, "T1");
+  EXPECT_EQ(to_string(op.outputs[0].types), "DT_FLOAT, DT_INT8");
+  EXPECT_EQ(op.attrs[0].default_value, Json(",)"));
+  EXPECT_EQ(header.definitions[1].where.line, 9);
 }
 
 TEST(GeParser, ReadsSlipsInTypesAsTheyWereMeant) {

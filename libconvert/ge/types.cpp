@@ -190,9 +190,9 @@ const Release& find_release(std::string_view version) {
   static const std::vector<Release> releases = make_releases();
   if (version.empty()) return releases.back();
   const auto wanted = version_numbers(version);
-  for (auto release = releases.rbegin(); release != releases.rend(); ++release) {
-    if (version_numbers(release->name) <= wanted) return *release;
-  }
+  const auto is_not_later = [&](const Release& release) { return version_numbers(release.name) <= wanted; };
+  const auto found = std::find_if(releases.rbegin(), releases.rend(), is_not_later);
+  if (found != releases.rend()) return *found;
   throw Error(fmt::format("Graph Engine {} is older than the first release, {}", version, releases.front().name));
 }
 
