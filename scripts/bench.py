@@ -4,7 +4,7 @@ verdict  `msverify compare --inputs --outputs` against NumPy's op-by-op evaluati
          NumPy starts with its arrays in memory; msverify's time includes reading them from the page cache.
 check    `msconv check` on both folders of kernels, as a whole process, against json.loads in a running Python.
 memory   Peak resident memory beyond the inputs and outputs, on three large kernels. Runs only when asked for.
-ops      `msconv ops` on the GE headers in --ge-ops, against cpp, which only strips comments from them and parses nothing.
+ops      `msconv ops` on the GE headers in --ge-ops, against cpp, which here only cuts them into tokens.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ import json
 import os
 import random
 import re
+import resource
 import statistics
 import subprocess
 import sys
@@ -55,6 +56,13 @@ def seconds(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
+
+
+def child_cpu_seconds(action: Callable[[], object]) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    action()
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def run(program: str, *arguments: str | Path, allowed: tuple[int, ...] = (PASS,)) -> str:
@@ -164,9 +172,9 @@ def bench_ops(options: argparse.Namespace) -> None:
             "cpp, once on all joined": with_cpp,
             "cpp, on each header": with_cpp_on_each,
         }
-        rounds = [[seconds(side) for side in sides.values()] for _ in range(options.rounds)]
+        rounds = [[child_cpu_seconds(side) for side in sides.values()] for _ in range(options.rounds)]
     best = [min(times) for times in zip(*rounds, strict=True)]
-    print(f"{len(headers)} headers, {len(text) / MIB:.1f} MiB")
+    print(f"{len(headers)} headers, {len(text) / MIB:.1f} MiB; CPU time of whole processes")
     for label, taken in zip(sides, best, strict=True):
         print(f"{label:<26}{taken * 1e3:>8.1f} ms{taken / best[0]:>7.1f} times as long as msconv ops")
 

@@ -73,6 +73,7 @@ void Catalog::read_header(const std::string& path) {
 
 void Catalog::merge_copies() {
   std::vector<Definition> found = std::exchange(definitions_, {});
+  definitions_.reserve(found.size());
   std::sort(found.begin(), found.end(), [](const Definition& a, const Definition& b) {
     return std::tie(a.name, a.path, a.where.line, a.where.column) <
            std::tie(b.name, b.path, b.where.line, b.where.column);

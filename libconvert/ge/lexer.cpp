@@ -36,8 +36,11 @@ size_t quoted_length(std::string_view text) {
   return std::min(length, text.size());
 }
 
-size_t length_while(std::string_view text, bool (*belongs)(char)) {
-  return static_cast<size_t>(std::find_if_not(text.begin() + 1, text.end(), belongs) - text.begin());
+template <bool (*belongs)(char)>
+size_t length_while(std::string_view text) {
+  size_t length = 1;
+  while (length < text.size() && belongs(text[length])) ++length;
+  return length;
 }
 
 }  // namespace
@@ -56,12 +59,14 @@ std::string spelling_of(Tokens tokens) {
 Lexer::Lexer(std::string_view source) {
   if (source.starts_with(kByteOrderMark)) source.remove_prefix(kByteOrderMark.size());
   text_.reserve(source.size());
-  const auto is_line_end = [](char c) { return c == '\n' || c == '\r'; };
-  while (!source.empty()) {
-    const auto length = static_cast<size_t>(std::find_if(source.begin(), source.end(), is_line_end) - source.begin());
-    const std::string_view line = source.substr(0, length);
-    source.remove_prefix(length);
-    source.remove_prefix(std::min<size_t>(source.starts_with("\r\n") ? 2 : 1, source.size()));
+  size_t next_lf = source.find('\n');
+  size_t next_cr = source.find('\r');
+  for (size_t start = 0; start < source.size();) {
+    if (next_lf < start) next_lf = source.find('\n', start);
+    if (next_cr < start) next_cr = source.find('\r', start);
+    const size_t end = std::min({next_lf, next_cr, source.size()});
+    const std::string_view line = source.substr(start, end - start);
+    start = end + (source.substr(end).starts_with("\r\n") ? 2 : 1);
 
     line_starts_.push_back(text_.size());
     // Compilers allow blanks after the backslash that continues a line.
@@ -129,11 +134,11 @@ Token Lexer::scan() {
   if (is_digit(rest[0]) || (rest[0] == '.' && rest.size() > 1 && is_digit(rest[1]))) {
     token = {Token::Kind::Number, rest.substr(0, number_length(rest))};
   } else if (is_word_part(rest[0])) {
-    token = {Token::Kind::Word, rest.substr(0, length_while(rest, is_word_part))};
+    token = {Token::Kind::Word, rest.substr(0, length_while<is_word_part>(rest))};
   } else if (rest[0] == '"' || rest[0] == '\'') {
     token = {Token::Kind::String, rest.substr(0, quoted_length(rest))};
   } else {
-    token = {Token::Kind::Symbol, rest.substr(0, rest.starts_with("::") ? 2 : length_while(rest, is_utf8_tail))};
+    token = {Token::Kind::Symbol, rest.substr(0, rest.starts_with("::") ? 2 : length_while<is_utf8_tail>(rest))};
   }
   at_ += token.text.size();
   is_line_start_ = false;

@@ -59,7 +59,7 @@ class TypeReader {
     } else if (!is_well_formed(outline_)) {
       warn(kMalformed, tokens.front(), fmt::format("{} is not well formed; {}", types_.written, reading()));
     }
-    return types_;
+    return std::move(types_);
   }
 
  private:
