@@ -163,7 +163,7 @@ def bench_ops(options: argparse.Namespace) -> None:
             copy.write_bytes(re.sub(rb"(?m)^[ \t]*#[ \t]*include.*$", b"", header.read_bytes()))
 
         def with_msconv(*flags: str) -> Callable[[], object]:
-            command = [BIN / "msconv", "ops", options.ge_ops, *flags]
+            command: list[str | Path] = [BIN / "msconv", "ops", options.ge_ops, *flags]
             return lambda: subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
 
         sides = {
