@@ -13,12 +13,10 @@ namespace {
 
 // The members of `known`, then the others of `extra`, sorted by key as MindSpore sorts them.
 Json merged(Json known, const Json& extra) {
-  Json::Object members = std::move(known.as_object());
-  if (extra.is_object()) members.insert(members.end(), extra.as_object().begin(), extra.as_object().end());
-  std::stable_sort(members.begin(), members.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
-  const auto same_key = [](const auto& a, const auto& b) { return a.first == b.first; };
-  members.erase(std::unique(members.begin(), members.end(), same_key), members.end());
-  return members;
+  std::map<std::string, Json> members;
+  for (auto& member : known.as_object()) members.insert(std::move(member));
+  if (extra.is_object()) members.insert(extra.as_object().begin(), extra.as_object().end());
+  return Json::Object(std::make_move_iterator(members.begin()), std::make_move_iterator(members.end()));
 }
 
 bool is_list_of(const Json& value, bool (Json::*is_kind)() const) {

@@ -54,7 +54,7 @@ class Drawing {
     make_slots();
     for (int sweep = 0; sweep < kSweeps; ++sweep) {
       for (Row& row : rows_) arrange(row, &Slot::above);
-      for (auto row = rows_.rbegin(); row != rows_.rend(); ++row) arrange(*row, &Slot::below);
+      for (size_t row = rows_.size(); row-- > 0;) arrange(rows_[row], &Slot::below);
     }
     measure();
   }
@@ -138,7 +138,8 @@ class Drawing {
       for (const size_t other : others) sum += slots_[other].x;
       if (!others.empty()) slots_[id].x = sum / static_cast<double>(others.size());
     }
-    std::stable_sort(row.slots.begin(), row.slots.end(), [&](size_t a, size_t b) { return slots_[a].x < slots_[b].x; });
+    std::sort(row.slots.begin(), row.slots.end(),
+              [&](size_t a, size_t b) { return std::pair(slots_[a].x, a) < std::pair(slots_[b].x, b); });
 
     std::vector<double> pushed_right;
     double edge = std::numeric_limits<double>::lowest();
