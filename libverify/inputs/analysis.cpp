@@ -225,10 +225,11 @@ double Analysis::relative_error(const Step& step, std::span<const ValueFacts> fa
   const double magnitude = facts[result].range.magnitude();
   if (magnitude == 0) return 0;
 
+  const bool cancels = step.line->errors == OpNeeds::Errors::Cancels;
+  const auto terms = static_cast<double>(cancels ? std::ssize(step.operands) : step.nonzero_terms);
   double error = 0;
   bool changes_type = false;
   for (const ValueId operand : step.operands) {
-    const bool cancels = step.line->errors == OpNeeds::Errors::Cancels;
     error += errors[operand] * (cancels ? facts[operand].range.magnitude() / magnitude : 1);
     changes_type = changes_type || (graph_.type(operand).dtype != dtype && graph_.type(operand).dtype != DType::Bool);
   }
@@ -237,9 +238,12 @@ double Analysis::relative_error(const Step& step, std::span<const ValueFacts> fa
 
   const msconv::FloatFormat format = msconv::float_format(dtype);
   const double least = format.smallest_normal * (accuracy_.flushes_subnormals() ? 1 : format.epsilon);
-  const auto terms = static_cast<double>(step.nonzero_terms - 1);
-  const double summing = terms * std::sqrt(terms) * msconv::float_format(accuracy_.accumulator(dtype)).epsilon;
-  return error + format.epsilon + 8 * least / magnitude + (terms > 0 ? summing : 0);
+  if (terms > 2) {
+    error += terms * (cancels ? format : msconv::float_format(accuracy_.accumulator(dtype))).epsilon / 2;
+    // The errors of the terms add up, while terms of both signs only grow as the root of their number.
+    if (facts[result].range.low < 0) error *= std::sqrt(terms);
+  }
+  return error + format.epsilon + 8 * least / magnitude;
 }
 
 bool Analysis::is_safe(std::span<const Interval> inputs) const {

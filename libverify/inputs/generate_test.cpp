@@ -240,7 +240,7 @@ TEST(Needs, AGuardedRootSeesBothSigns) {
 
 TEST(Needs, ThresholdsAndEqualitiesGiveBothAnswers) {
   Kernel clip;
-  clip("Minimum", {clip.input({2000}), clip.constant(6)});
+  clip("Minimum", {clip("Add", {clip.input({2000}), clip.input({1})}), clip.constant(6)});
   EXPECT_GT(most(clip.values(0)), 6);
 
   Kernel token;
@@ -349,6 +349,15 @@ TEST(Candidates, AvoidFloat16Overflow) {
 TEST(Candidates, AvoidAResultOfZeros) {
   Kernel k;
   k("Floor", {k("Mul", {k("Abs", {k.input({2000})}), k.constant(0.1)})});
+  k.expect_decided();
+}
+
+TEST(Candidates, AreTriedWhereASumGathersTheErrorsOfItsTerms) {
+  Kernel k;
+  std::vector<ValueId> parts(12);
+  for (ValueId& part : parts) part = k.input({128, 1024}, DType::Float16);
+  k("ReduceSum", {k("Cast", {k("AddN", parts)}, {{"dst_type", "float32"}})}, {{"axis", 1}});
+  EXPECT_FALSE(k.analyse().is_safe(std::vector(parts.size(), Interval::within(4))));
   k.expect_decided();
 }
 

@@ -46,6 +46,13 @@ Need share_of(const Need& wanted, double count) {
   return {.bounds = wanted.bounds * Interval::point(1 / count), .is_index = wanted.is_index};
 }
 
+// A sum comes near a distant threshold if one of its terms does.
+Need near_thresholds(const Need& wanted) {
+  Need need{.landmarks = wanted.landmarks};
+  std::erase_if(need.landmarks, [](const Landmark& landmark) { return landmark.is_exact; });
+  return need;
+}
+
 // The need on x, given one on sign * x + shift.
 Need before_shift(Need wanted, double sign, double shift) {
   if (shift == 0) return before_affine(wanted, sign, 0);
@@ -182,12 +189,14 @@ void ask_add(Site& site) {
     if (site.range(i).low < 0) nonzero_term = i;
   }
   site.ask(nonzero_term, {.nonzero = wanted.nonzero});
+  site.ask(0, near_thresholds(wanted));
 }
 
 void ask_subtract(Site& site) {
   if (const auto right = constant(site, 1)) return site.ask(0, before_shift(site.wanted(), 1, -*right));
   if (const auto left = constant(site, 0)) return site.ask(1, before_shift(site.wanted(), -1, *left));
   const Need wanted = with_one_sign(site.wanted());
+  site.ask(0, near_thresholds(wanted));
   if (wanted.bounds.low >= 0 && wanted.bounds.high > wanted.bounds.low + 2) {
     site.ask(0, {.bounds = {wanted.bounds.low + 1, wanted.bounds.high}});
     site.ask(1, {.bounds = {0, 1 - kMargin}});
