@@ -21,7 +21,6 @@ FOLDERS = (CORPUS / "kernels", CORPUS / "kernels-by-release")
 LIMIT = os.environ.get("MSVERIFY_MAX_ELEMENTS", str(2**18))
 MAX_ELEMENTS = math.inf if LIMIT == "all" else int(LIMIT)
 WRONG_FILE = CORPUS / "kernels" / "cpu" / "Split_fusion_cae7dca5.info"
-CHECKED_BUT_NOT_RUN = {"Custom", "LoadIm2Col", "Pool2D", "LayoutTransform", "AddMinValue", "StandardNormal"}
 
 
 class CorpusKernel:
@@ -32,7 +31,6 @@ class CorpusKernel:
         tensors += [tensor for node in nodes for tensor in node["output_desc"]]
         self.path = path
         self.largest = max(abs(math.prod(tensor["shape"])) for tensor in tensors)
-        self.refused = CHECKED_BUT_NOT_RUN & {node["name"] for node in nodes}
 
 
 def problems_with_commands(kernel):
@@ -42,18 +40,13 @@ def problems_with_commands(kernel):
         done = execute(program, *arguments)
         if done.returncode not in statuses:
             problems.append(f"{kernel.path.name}: {arguments[0]} exited {done.returncode}: {done.stdout}{done.stderr}")
-        return done
 
     with tempfile.TemporaryDirectory() as work:
         expanded = Path(work) / "expanded.json"
         expect([PASS], "msconv", "inspect", kernel.path)
         expect([PASS], "msconv", "expand", kernel.path, "-o", expanded)
         expect([PASS], "msconv", "check", expanded)
-        if kernel.refused:
-            refusal = expect([TROUBLE], "msverify", "run", kernel.path, "-o", work).stderr
-            if not any(op in refusal for op in kernel.refused):
-                problems.append(f"{kernel.path.name}: the refusal names no operator: {refusal}")
-        elif kernel.largest <= MAX_ELEMENTS:
+        if kernel.largest <= MAX_ELEMENTS:
             expect([PASS], "msverify", "run", kernel.path, "-o", work)
             expect([PASS, UNDECIDED], "msverify", "compare", kernel.path, "--inputs", work, "--outputs", work)
     return problems
@@ -90,7 +83,7 @@ class OutsideChecks(unittest.TestCase):
         self.run_tool("kernels_vs_numpy.py", FOLDERS[1])
 
     def test_emulation_never_fails_and_is_rarely_undecided(self):
-        paths = [kernel.path for kernel in self.kernels if kernel.largest <= MAX_ELEMENTS and not kernel.refused]
+        paths = [kernel.path for kernel in self.kernels if kernel.largest <= MAX_ELEMENTS]
         done = execute("msverify", "compare", *paths, "--runner", "emulate:ascend910b", "--json", "-", timeout=None)
         self.assertIn(done.returncode, (PASS, FAIL, TROUBLE, UNDECIDED), done.stderr)
         report = json.loads(done.stdout)
