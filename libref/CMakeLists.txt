@@ -14,6 +14,9 @@ target_link_libraries(ref PUBLIC convert PRIVATE ref_vector PkgConfig::sleef TBB
 # OpenBLAS is opened at the first matrix product, so that other runs do not pay for loading it.
 target_include_directories(ref SYSTEM PRIVATE ${openblas_INCLUDE_DIRS})
 target_compile_options(ref PRIVATE $<$<CONFIG:Dev>:-O1>)
+# Their plain loops over tiles are worth vectorising.
+set_source_files_properties(exec/storage.cpp kernels/matrix_product.cpp ball/fold.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 if(MSVERIFY_TESTS)
   pkg_check_modules(mpfr REQUIRED IMPORTED_TARGET mpfr)

@@ -44,17 +44,24 @@ HWY_INLINE V widen_lanes(const uint8_t* from) {
   return hn::Min(hn::PromoteTo(kDoubles, hn::PromoteTo(Narrow<int32_t>(), hn::LoadU(Narrow<uint8_t>(), from))), all(1));
 }
 
+// Returns the lanes that are finite.
+template <typename T>
+HWY_INLINE Mask widen_into(const T* from, double* out) {
+  const V values = widen_lanes(from);
+  store(values, out);
+  return hn::Abs(values) < all(kInfinity);
+}
+
 template <typename T>
 bool widen_all(const void* elements, size_t count, double* out) {
   const T* from = static_cast<const T*>(elements);
   Mask finite = all(0) == all(0);
-  T tail[kLanes] = {};
-  for (size_t i = 0; i < count; i += kLanes) {
-    const bool is_whole = i + kLanes <= count;
-    if (!is_whole) std::copy(from + i, from + count, tail);
-    const V values = widen_lanes(is_whole ? from + i : tail);
-    finite = hn::And(finite, hn::Abs(values) < all(kInfinity));
-    store(values, out + i);
+  size_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) finite = hn::And(finite, widen_into(from + i, out + i));
+  if (i < count) {
+    T tail[kLanes] = {};
+    std::copy(from + i, from + count, tail);
+    finite = hn::And(finite, widen_into(tail, out + i));
   }
   return !hn::AllTrue(kDoubles, finite);
 }

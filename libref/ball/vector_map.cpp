@@ -144,46 +144,70 @@ HWY_INLINE B select(B condition, B a, B b) {
           only_if(condition.radius == all(0), hn::IfThenElse(takes_a, a.radius, b.radius))};
 }
 
-// Rounding::operator() for ordinary results.
-HWY_INLINE B widen_by_rounding(B exact, const Rounding& rounding) {
-  const V magnitude = hn::Abs(exact.mid);
-  const V reach = magnitude + exact.radius;
-  const V binade = binade_of(reach, rounding.format);
-  const V error = hn::Min(binade * all(rounding.error_per_binade), reach * all(rounding.error_cap));
-  if (!rounding.keeps_exact) return {exact.mid, exact.radius + hn::Max(error, all(rounding.floor))};
-  const Mask fits = hn::And(exact.radius == all(0), round_magnitude(magnitude, binade, rounding.format) == magnitude);
-  return {exact.mid, hn::IfThenZeroElse(fits, exact.radius + error)};
-}
+// The cases of Rounding::operator(), for ordinary results.
+struct Unrounded {
+  HWY_INLINE B operator()(B exact) const { return exact; }
+};
 
-HWY_INLINE B emulate_rounding(B exact, const Rounding& rounding) {
-  return {rounding.format.fraction_bits < 52 ? round_lanes(exact.mid, rounding.format) : exact.mid, all(0)};
-}
+struct CorrectlyRounded {
+  msconv::FloatFormat format;
+  double error_per_binade;
+
+  HWY_INLINE B operator()(B exact) const {
+    const V magnitude = hn::Abs(exact.mid);
+    const V reach = magnitude + exact.radius;
+    const V binade = binade_of(reach, format);
+    const V radius = exact.radius + hn::Min(binade * all(error_per_binade), reach);
+    const Mask fits = hn::And(round_magnitude(magnitude, binade, format) == magnitude, exact.radius == all(0));
+    return {exact.mid, hn::IfThenZeroElse(fits, radius)};
+  }
+};
+
+struct Approximate {
+  Rounding rounding;
+
+  HWY_INLINE B operator()(B exact) const {
+    const V reach = hn::Abs(exact.mid) + exact.radius;
+    const V allowed = binade_of(reach, rounding.format) * all(rounding.error_per_binade);
+    return {exact.mid, exact.radius + hn::Max(hn::Min(allowed, reach * all(rounding.error_cap)), all(rounding.floor))};
+  }
+};
+
+struct Emulated {
+  msconv::FloatFormat format;
+
+  HWY_INLINE B operator()(B exact) const {
+    return {format.fraction_bits < 52 ? round_lanes(exact.mid, format) : exact.mid, all(0)};
+  }
+};
 
 // The arguments are copies, so that the compiler need not reload them after each store.
-template <auto kRule, size_t... kOperand>
-bool map_with(std::array<Tile, sizeof...(kOperand)> operands, Rounding rounding, Balls out) {
+template <auto kRule, size_t... kOperand, typename Round>
+bool map_loop(std::array<Tile, sizeof...(kOperand)> operands, Round round, double limit, Balls out) {
   Mask ordinary = all(0) == all(0);
   for (size_t i = 0; i < operands[0].size; i += kLanes) {
-    B result = kRule(B{load(operands[kOperand].mid + i), load(operands[kOperand].radius + i)}...);
-    if (rounding.rounds) {
-      result =
-          rounding.mode == Mode::Reference ? widen_by_rounding(result, rounding) : emulate_rounding(result, rounding);
-    }
-    ordinary = hn::And(ordinary, hn::Abs(result.mid) + result.radius < all(rounding.limit));
+    const B result = round(kRule(B{load(operands[kOperand].mid + i), load(operands[kOperand].radius + i)}...));
+    ordinary = hn::And(ordinary, hn::Abs(result.mid) + result.radius < all(limit));
     store(result.mid, out.mid + i);
     store(result.radius, out.radius + i);
   }
   return !hn::AllTrue(kDoubles, ordinary);
 }
 
-template <auto kRule>
-bool unary(const Tile* operands, const Rounding& rounding, Balls out) {
-  return map_with<kRule, 0>({operands[0]}, rounding, out);
+template <auto kRule, size_t... kOperand>
+bool unrounded(const Tile* in, const Rounding& rounding, Balls out) {
+  return map_loop<kRule, kOperand...>({in[kOperand]...}, Unrounded{}, rounding.limit, out);
 }
 
-template <auto kRule>
-bool binary(const Tile* operands, const Rounding& rounding, Balls out) {
-  return map_with<kRule, 0, 1>({operands[0], operands[1]}, rounding, out);
+template <auto kRule, size_t... kOperand>
+bool rounded(const Tile* in, const Rounding& rounding, Balls out) {
+  const auto with = [&](auto round) {
+    return map_loop<kRule, kOperand...>({in[kOperand]...}, round, rounding.limit, out);
+  };
+  if (!rounding.rounds) return unrounded<kRule, kOperand...>(in, rounding, out);
+  if (rounding.mode == Mode::Emulation) return with(Emulated{rounding.format});
+  return rounding.keeps_exact ? with(CorrectlyRounded{rounding.format, rounding.error_per_binade})
+                              : with(Approximate{rounding});
 }
 
 }  // namespace
@@ -192,33 +216,33 @@ bool map_lanes(Rule rule, const Tile* in, const Rounding& rounding, Balls out) {
   // clang-format off
   switch (rule) {
     case Rule::None: break;
-    case Rule::Copy: return unary<copy>(in, rounding, out);
-    case Rule::Neg: return unary<negate>(in, rounding, out);
-    case Rule::Abs: return unary<absolute>(in, rounding, out);
-    case Rule::Add: return binary<add>(in, rounding, out);
-    case Rule::Sub: return binary<subtract>(in, rounding, out);
-    case Rule::Mul: return binary<multiply>(in, rounding, out);
-    case Rule::Square: return unary<square>(in, rounding, out);
-    case Rule::Div: return binary<divide>(in, rounding, out);
-    case Rule::Reciprocal: return unary<reciprocal>(in, rounding, out);
-    case Rule::Sqrt: return unary<square_root>(in, rounding, out);
-    case Rule::Rsqrt: return unary<inverse_root>(in, rounding, out);
-    case Rule::Exp: return unary<exponential>(in, rounding, out);
-    case Rule::Log: return unary<logarithm>(in, rounding, out);
-    case Rule::Tanh: return unary<hyperbolic_tangent>(in, rounding, out);
-    case Rule::Erf: return unary<error_function>(in, rounding, out);
-    case Rule::Pow: return binary<power>(in, rounding, out);
-    case Rule::Maximum: return binary<maximum>(in, rounding, out);
-    case Rule::Minimum: return binary<minimum>(in, rounding, out);
-    case Rule::Greater: return binary<greater>(in, rounding, out);
-    case Rule::GreaterEqual: return binary<greater_equal>(in, rounding, out);
-    case Rule::Equal: return binary<equal>(in, rounding, out);
-    case Rule::NotEqual: return binary<not_equal>(in, rounding, out);
-    case Rule::Never: return unary<never>(in, rounding, out);
-    case Rule::And: return binary<logical_and>(in, rounding, out);
-    case Rule::Or: return binary<logical_or>(in, rounding, out);
-    case Rule::Not: return unary<logical_not>(in, rounding, out);
-    case Rule::Select: return map_with<select, 0, 1, 2>({in[0], in[1], in[2]}, rounding, out);
+    case Rule::Copy: return rounded<copy, 0>(in, rounding, out);
+    case Rule::Neg: return unrounded<negate, 0>(in, rounding, out);
+    case Rule::Abs: return unrounded<absolute, 0>(in, rounding, out);
+    case Rule::Add: return rounded<add, 0, 1>(in, rounding, out);
+    case Rule::Sub: return rounded<subtract, 0, 1>(in, rounding, out);
+    case Rule::Mul: return rounded<multiply, 0, 1>(in, rounding, out);
+    case Rule::Square: return rounded<square, 0>(in, rounding, out);
+    case Rule::Div: return rounded<divide, 0, 1>(in, rounding, out);
+    case Rule::Reciprocal: return rounded<reciprocal, 0>(in, rounding, out);
+    case Rule::Sqrt: return rounded<square_root, 0>(in, rounding, out);
+    case Rule::Rsqrt: return rounded<inverse_root, 0>(in, rounding, out);
+    case Rule::Exp: return rounded<exponential, 0>(in, rounding, out);
+    case Rule::Log: return rounded<logarithm, 0>(in, rounding, out);
+    case Rule::Tanh: return rounded<hyperbolic_tangent, 0>(in, rounding, out);
+    case Rule::Erf: return rounded<error_function, 0>(in, rounding, out);
+    case Rule::Pow: return rounded<power, 0, 1>(in, rounding, out);
+    case Rule::Maximum: return unrounded<maximum, 0, 1>(in, rounding, out);
+    case Rule::Minimum: return unrounded<minimum, 0, 1>(in, rounding, out);
+    case Rule::Greater: return unrounded<greater, 0, 1>(in, rounding, out);
+    case Rule::GreaterEqual: return unrounded<greater_equal, 0, 1>(in, rounding, out);
+    case Rule::Equal: return unrounded<equal, 0, 1>(in, rounding, out);
+    case Rule::NotEqual: return unrounded<not_equal, 0, 1>(in, rounding, out);
+    case Rule::Never: return unrounded<never, 0>(in, rounding, out);
+    case Rule::And: return unrounded<logical_and, 0, 1>(in, rounding, out);
+    case Rule::Or: return unrounded<logical_or, 0, 1>(in, rounding, out);
+    case Rule::Not: return unrounded<logical_not, 0>(in, rounding, out);
+    case Rule::Select: return unrounded<select, 0, 1, 2>(in, rounding, out);
   }
   // clang-format on
   std::fill_n(out.mid, in[0].size, kNan);

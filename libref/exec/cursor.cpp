@@ -1,6 +1,14 @@
 #include "libref/exec/cursor.h"
 
 namespace msref {
+namespace {
+
+Tile load_from(const Execution& execution, const Expr& expr, const Region& region, TileBuffer& buffer) {
+  if (expr.kind == Expr::Kind::Stored) return load(expr.stored, region, buffer);
+  return load(execution.kept[expr.id], expr.dtype, region, buffer);
+}
+
+}  // namespace
 
 // Reads a kernel that is not kept, remembering its latest chunk.
 class Cursor::Stream {
@@ -53,6 +61,9 @@ Cursor::Cursor(const Program& program, const Execution& execution)
       regions_(program.regions) {
   for (const Program::Step& step : program.steps) {
     if (step.kind == Program::Step::Kind::Pull) streams_.push_back(std::make_unique<Stream>(*step.expr, execution));
+    if (step.kind == Program::Step::Kind::Fill) {
+      tiles_[step.slot] = load_from(execution, *step.expr->operands[0], {{0, 0, kTileSize}}, buffers_[step.slot]);
+    }
   }
 }
 
@@ -83,6 +94,8 @@ void Cursor::read_all(int64_t begin, int64_t count, const Emit& emit) {
 Tile Cursor::run(const Emit* emit) {
   using Kind = Program::Step::Kind;
   auto stream = streams_.begin();
+  size_t size = 0;
+  for (const Run& run : regions_[0]) size += static_cast<size_t>(run.count);
   for (const Program::Step& step : program_.steps) {
     const Expr& expr = *step.expr;
     const Region& region = regions_[step.region];
@@ -91,16 +104,17 @@ Tile Cursor::run(const Emit* emit) {
         expr.view.map(region, regions_[step.slot]);
         break;
       case Kind::Load:
-        tiles_[step.slot] = expr.kind == Expr::Kind::Stored
-                                ? load(expr.stored, region, buffers_[step.slot])
-                                : load(execution_.kept[expr.id], expr.dtype, region, buffers_[step.slot]);
+        tiles_[step.slot] = load_from(execution_, expr, region, buffers_[step.slot]);
+        break;
+      case Kind::Fill:
+        tiles_[step.slot].size = size;
         break;
       case Kind::Apply: {
         arguments_.clear();
         for (const size_t argument : step.arguments) arguments_.push_back(tiles_[argument]);
         TileBuffer& out = buffers_[step.slot];
         const bool has_special = expr.elementwise->apply(arguments_, out);
-        tiles_[step.slot] = {out.mid, out.radius, arguments_[0].size, overflow_limit(expr.dtype), has_special};
+        tiles_[step.slot] = {out.mid, out.radius, size, overflow_limit(expr.dtype), has_special};
         break;
       }
       case Kind::Pull:

@@ -13,6 +13,7 @@ namespace {
 using Step = Program::Step;
 
 constexpr int64_t kTaskSize = 1 << 15;
+constexpr size_t kMostFills = 32;  // More would not stay in the cache.
 
 class Compiler {
  public:
@@ -35,6 +36,10 @@ class Compiler {
     return expr->kind == Expr::Kind::Stored || (is_kept_[expr->id] && expr != own_);
   }
 
+  bool is_uniform(const Expr* expr) const {
+    return expr->kind == Expr::Kind::View && expr->operands[0]->size == 1 && is_loaded(expr->operands[0]);
+  }
+
   size_t region_under(const Expr* view, size_t region) {
     const auto [entry, is_new] = regions_.try_emplace({view->id, region}, program_.regions);
     if (is_new) program_.steps.push_back({Step::Kind::MapRegion, view, region, program_.regions++, {}});
@@ -50,6 +55,9 @@ class Compiler {
         pending.pop_back();
       } else if (is_loaded(expr) || expr->kind == Expr::Kind::Kernel) {
         add(is_loaded(expr) ? Step::Kind::Load : Step::Kind::Pull, expr, region, {});
+      } else if (is_uniform(expr) && fills_ < kMostFills) {
+        ++fills_;
+        add(Step::Kind::Fill, expr, region, {});
       } else {
         const bool is_view = expr->kind == Expr::Kind::View;
         const size_t operand_region = is_view ? region_under(expr, region) : region;
@@ -94,12 +102,12 @@ class Compiler {
     std::vector<size_t> spare;
     for (Step& step : steps) {
       if (step.kind != Step::Kind::MapRegion && step.kind != Step::Kind::Emit) {
-        if (spare.empty()) spare.push_back(program_.registers++);
+        if (spare.empty() || step.kind == Step::Kind::Fill) spare.push_back(program_.registers++);
         step.slot = spare.back();
         spare.pop_back();
       }
       for (size_t& argument : step.arguments) {
-        if (--readers[argument] == 0) spare.push_back(steps[argument].slot);
+        if (--readers[argument] == 0 && steps[argument].kind != Step::Kind::Fill) spare.push_back(steps[argument].slot);
         argument = steps[argument].slot;
       }
     }
@@ -108,6 +116,7 @@ class Compiler {
   const std::vector<bool>& is_kept_;
   const Expr* own_;
   Program program_;
+  size_t fills_ = 0;
   std::map<Use, size_t> steps_;
   std::map<Use, size_t> regions_;
 };
@@ -139,7 +148,9 @@ std::vector<const Expr*> kept_operands(const Stage& stage, const Plan& plan) {
     pending.pop_back();
     for (const Step& step : program->steps) {
       if (step.kind == Step::Kind::Pull) enter(step.expr);
-      if (step.kind == Step::Kind::Load && step.expr->kind != Expr::Kind::Stored) kept.push_back(step.expr);
+      if (step.kind != Step::Kind::Load && step.kind != Step::Kind::Fill) continue;
+      const Expr* source = step.kind == Step::Kind::Fill ? step.expr->operands[0] : step.expr;
+      if (source->kind != Expr::Kind::Stored) kept.push_back(source);
     }
   }
   return kept;

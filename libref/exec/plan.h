@@ -13,6 +13,7 @@ struct Program {
     enum class Kind {
       MapRegion,  // Fills region `slot` from `region`, through the expression's view.
       Load,       // From a stored tensor or a kept expression.
+      Fill,       // A view of one loaded element. Its register is its own, and is filled only once.
       Apply,      // An elementwise operation, on the tiles in `arguments`.
       Pull,       // From a kernel that is not kept.
       Emit,       // Hands the tile in `arguments` over, as root number `slot`.

@@ -49,16 +49,36 @@ Tile load_integers(const msconv::Tensor& tensor, const Region& region, TileBuffe
   return {buffer.mid, zero_radii(), gather(tensor.data<T>(), region, buffer.mid, bits)};
 }
 
+// A tile is too short for the hardware to run ahead of it, so ask for what most likely comes next.
+template <typename T>
+void prefetch_after(const msconv::Tensor& tensor, Run run) {
+  constexpr auto kPerCacheLine = static_cast<int64_t>(64 / sizeof(T));
+  const int64_t end = std::min(run.start + 2 * run.count, tensor.size());
+  for (int64_t next = run.start + run.count; next < end; next += kPerCacheLine)
+    __builtin_prefetch(tensor.data<T>() + next, 0, 2);
+}
+
 // T is any type of the elements' size.
 template <typename T>
 Tile load_floats(const msconv::Tensor& tensor, const Region& region, TileBuffer& buffer) {
-  T gathered[kTileSize];
-  const bool in_place = is_contiguous(region);
-  const size_t size =
-      in_place ? static_cast<size_t>(region[0].count) : gather_as_they_are(tensor.data<T>(), region, gathered);
-  const T* elements = in_place ? tensor.data<T>() + region[0].start : gathered;
-  const bool has_special = vector::widen(tensor.dtype(), elements, size, buffer.mid);
-  return {buffer.mid, zero_radii(), size, overflow_limit(tensor.dtype()), has_special};
+  constexpr size_t kFewRuns = 8;
+  Tile tile{buffer.mid, zero_radii(), 0, overflow_limit(tensor.dtype())};
+  const auto is_simple = [](const Run& run) { return run.step == 0 || run.step == 1; };
+  if (region.size() > kFewRuns || !std::all_of(region.begin(), region.end(), is_simple)) {
+    T gathered[kTileSize];
+    tile.size = gather_as_they_are(tensor.data<T>(), region, gathered);
+    tile.has_special = vector::widen(tensor.dtype(), gathered, tile.size, buffer.mid);
+    return tile;
+  }
+  for (const Run run : region) {
+    double* out = buffer.mid + tile.size;
+    const auto count = static_cast<size_t>(run.count);
+    tile.has_special |= vector::widen(tensor.dtype(), tensor.data<T>() + run.start, run.step == 0 ? 1 : count, out);
+    if (run.step == 0) std::fill_n(out, count, double{*out});
+    tile.size += count;
+  }
+  if (is_contiguous(region)) prefetch_after<T>(tensor, region[0]);
+  return tile;
 }
 
 }  // namespace

@@ -89,6 +89,8 @@ std::string cause_at(const Graph& graph, size_t node, const Health& health) {
     return fmt::format("rounding may take an operand of {} to a pole or out of its domain", op);
   if (!is_float(part_type(result_type(graph, node))))
     return fmt::format("rounding may tip the answer of {} either way", op);
+  if (health.relative_radius == 0)
+    return fmt::format("{} cancels to zero, and leaves only the rounding allowed before it", op);
   return fmt::format("the rounding allowed up to {} is {:.2g} times its typical result", op, health.relative_radius);
 }
 

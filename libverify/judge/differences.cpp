@@ -69,7 +69,8 @@ void add_differences_of(const msref::Tile& expected, const double* actual, const
   V over_five_thousandths = all(0);
   // Where the expected value is 0, msprobe divides by the epsilon of its working type.
   const double zero_inverse = scale.format.fraction_bits < 52 ? 0x1p23 : 0x1p52;
-  for (size_t i = 0; i < count; i += kLanes) {
+  const bool has_errors = max_of(max_absolute) > 0;
+  for (size_t i = 0; has_errors && i < count; i += kLanes) {
     const V error = load(errors + i);
     const V size = load(sizes + i);
     const V inverse = all(1) / size;

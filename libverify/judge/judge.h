@@ -33,7 +33,7 @@ struct Sharpness {
   double blind_share() const { return elements == 0 ? 0 : static_cast<double>(blind) / static_cast<double>(elements); }
 };
 
-// The usual figures, against the reference's midpoint, over the elements where both sides are finite.
+// The usual figures, against the midpoint rounded to the result's type, over the elements where both sides are finite.
 struct Metrics {
   double cosine = 1;
   double max_abs_error = 0;
