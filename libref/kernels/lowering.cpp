@@ -1,6 +1,5 @@
 #include "libref/kernels/lowering.h"
 
-#include <algorithm>
 #include <map>
 
 #include "libconvert/ops/op.h"
@@ -16,6 +15,12 @@ std::map<std::string_view, KernelDef>& kernels() {
 
 }  // namespace
 
+Lowering::Lowering(Terms& terms, const msconv::Graph& graph, const msconv::Node& node, std::vector<Parts> inputs,
+                   Part part)
+    : terms_(terms), graph_(graph), node_(node), inputs_(std::move(inputs)), part_(part) {
+  for (const msconv::ValueId id : node.inputs) meets_tiled_ |= graph.type(id).is_tiled();
+}
+
 const msconv::Tensor* Lowering::constant(size_t position) const {
   const auto& constant = graph_.values[node_.inputs[position]].constant;
   return constant ? &constant->data : nullptr;
@@ -27,9 +32,7 @@ const Term& Lowering::input(size_t position) const {
 }
 
 Term Lowering::aligned(const Term& term, size_t position) const {
-  if (input_type(position).is_tiled()) return term;
-  const auto is_tiled = [&](msconv::ValueId id) { return graph_.type(id).is_tiled(); };
-  if (std::none_of(node_.inputs.begin(), node_.inputs.end(), is_tiled)) return term;
+  if (!meets_tiled_) return term;
   return reshape(term, sizes_of(msconv::broadcast_view(input_type(position), true)));
 }
 

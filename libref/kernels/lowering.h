@@ -21,8 +21,7 @@ class Lowering {
  public:
   enum class Part { Real, Imaginary };
 
-  Lowering(Terms& terms, const msconv::Graph& graph, const msconv::Node& node, std::vector<Parts> inputs, Part part)
-      : terms_(terms), graph_(graph), node_(node), inputs_(std::move(inputs)), part_(part) {}
+  Lowering(Terms& terms, const msconv::Graph& graph, const msconv::Node& node, std::vector<Parts> inputs, Part part);
 
   Terms& terms() const { return terms_; }
   const msconv::Attrs& attrs() const { return node_.attrs; }
@@ -63,6 +62,7 @@ class Lowering {
   const msconv::Node& node_;
   std::vector<Parts> inputs_;
   Part part_;
+  bool meets_tiled_ = false;
   std::vector<Parts> results_;
   std::optional<Term> overwritten_;
 };
