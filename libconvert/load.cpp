@@ -127,6 +127,15 @@ std::vector<OpenClaim> check_graph(LoadedGraph& loaded, std::span<const std::opt
   return std::move(findings.open_claims);
 }
 
+// Some inputs, such as the widths of a pad, decide the steps of an expansion.
+std::vector<const Tensor*> data_by_value(const Graph& graph, std::span<const std::optional<Tensor>> inputs) {
+  std::vector<const Tensor*> data(graph.values.size());
+  for (size_t i = 0; i < std::min(inputs.size(), graph.inputs.size()); ++i) {
+    if (inputs[i]) data[graph.inputs[i]] = &*inputs[i];
+  }
+  return data;
+}
+
 void require_valid(const LoadedGraph& loaded) {
   if (has_errors(loaded.diagnostics)) throw InvalidGraph(loaded.graph.path, loaded.diagnostics);
 }
@@ -174,7 +183,7 @@ void make_runnable(LoadedGraph& loaded, std::span<const std::optional<Tensor>> i
   require_runnable(loaded.graph);
   if (choose_sizes(loaded.graph, claims, loaded.diagnostics)) check_graph(loaded, inputs);
   require_valid(loaded);
-  expand(loaded.graph, loaded.target, ExpandMode::ForRunning, loaded.diagnostics);
+  expand(loaded.graph, loaded.target, ExpandMode::ForRunning, loaded.diagnostics, data_by_value(loaded.graph, inputs));
   require_valid(loaded);
   require_runnable(loaded.graph);
 }

@@ -25,8 +25,8 @@ Expansion expansion_for(const Node& node, const Graph& graph, ExpandMode mode) {
 // Expands into a copy, so that a failure leaves the caller's graph whole.
 class Pass {
  public:
-  Pass(const Graph& graph, const Target& target, ExpandMode mode)
-      : source_(graph), expanded_(graph), target_(target), mode_(mode), is_read_(graph.values.size()) {
+  Pass(const Graph& graph, const Target& target, ExpandMode mode, std::span<const Tensor* const> data)
+      : source_(graph), expanded_(graph), target_(target), mode_(mode), data_(data), is_read_(graph.values.size()) {
     expanded_.nodes.clear();
     for (const Node& node : graph.nodes) {
       for (const ValueId id : node.inputs) is_read_[id] = true;
@@ -68,7 +68,7 @@ class Pass {
       return;
     }
     Findings reported_by_check;
-    Call call(source_, node, target_, reported_by_check);
+    Call call(source_, node, target_, reported_by_check, data_);
     Builder builder(call, mode_ == ExpandMode::AsRelease ? Builder::Purpose::AsRelease : Builder::Purpose::Running,
                     results_read(node));
     expansion(builder);
@@ -116,6 +116,7 @@ class Pass {
   Graph expanded_;
   const Target& target_;
   ExpandMode mode_;
+  std::span<const Tensor* const> data_;
   std::vector<bool> is_read_;
   std::set<std::string_view> noted_;
   Diagnostics notes_;
@@ -123,10 +124,11 @@ class Pass {
 
 }  // namespace
 
-bool expand(Graph& graph, const Target& target, ExpandMode mode, Diagnostics& diagnostics) {
+bool expand(Graph& graph, const Target& target, ExpandMode mode, Diagnostics& diagnostics,
+            std::span<const Tensor* const> data) {
   const auto expands = [&](const Node& node) { return expansion_for(node, graph, mode) != nullptr; };
   if (std::any_of(graph.nodes.begin(), graph.nodes.end(), expands)) {
-    Pass pass(graph, target, mode);
+    Pass pass(graph, target, mode, data);
     if (!pass.run(diagnostics)) return false;
     graph = pass.finish();
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "libconvert/ir/diagnostic.h"
 #include "libconvert/ir/graph.h"
 #include "libconvert/profiles/profile.h"
@@ -15,7 +17,8 @@ enum class ExpandMode {
 
 // Replaces the composites of a graph that has passed check() by primitives; the result is no longer a single-op
 // request. Existing values keep their ids and names. Adds notes on how well each expansion is known. If a composite
-// cannot expand, adds an error that says why, leaves the graph as it was and returns false.
-bool expand(Graph& graph, const Target& target, ExpandMode mode, Diagnostics& diagnostics);
+// cannot expand, adds an error that says why, leaves the graph as it was and returns false. `data` is as Call takes it.
+bool expand(Graph& graph, const Target& target, ExpandMode mode, Diagnostics& diagnostics,
+            std::span<const Tensor* const> data = {});
 
 }  // namespace msconv

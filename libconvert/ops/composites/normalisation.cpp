@@ -3,6 +3,7 @@
 
 #include "libconvert/ops/formula.h"
 #include "libconvert/ops/geometry.h"
+#include "libconvert/ops/layers/norms.h"
 #include "libconvert/ops/preconditions.h"
 
 namespace msconv {
@@ -90,18 +91,28 @@ void warn_of_third_result(Builder& b) {
                 "calls it rstd, so check which one the device writes");
 }
 
+// The steps would take any that broadcast. Tiles hide their padding, so those are left to the steps.
+void require_parameter_shapes(Builder& b, const Shape& data) {
+  if (!b.attrs().has("begin_params_axis")) return;
+  const auto first = static_cast<ptrdiff_t>(first_axis(b, "begin_params_axis", data.size()));
+  if (b.input(0).type().is_tiled()) return;
+  require_shape(b.input(1), {data.begin() + first, data.end()}, "gamma");
+  require_shape(b.input(2), {data.begin() + first, data.end()}, "beta");
+}
+
 void layer_norm(Builder& b) {
   require_float(b.input(0));
   expect_default_layouts(b, 1);
   expect_attrs(b, {"begin_norm_axis", "begin_params_axis", "epsilon"});
   warn_of_third_result(b);
+  if (b.call().graph().is_single_op) layers::warn_of_coarse_layer_norm(b.call());
   const LayerNormPrecision precision(b.input(0));
   const Expr x = precision.inside(layer_norm_data(b));
   const Expr gamma = precision.inside(b.input(1));
   const Expr beta = precision.inside(b.input(2));
   const Shape shape = logical_shape(x.type());
   const Axes axes = axes_between(first_axis(b, "begin_norm_axis", shape.size()), shape.size());
-  if (b.attrs().has("begin_params_axis")) first_axis(b, "begin_params_axis", shape.size());  // Checked, and unused.
+  require_parameter_shapes(b, shape);
   const double share = 1 / count_of(b, shape, axes);
   const double epsilon = b.attrs().number("epsilon", kLayerNormEpsilon);
 
@@ -204,6 +215,7 @@ void batch_norm(Builder& b) {
   const Dim values = count_along(x.shape(), batch.axes());
   b.require(at_most(2, values), kBatchTooSmall,
             fmt::format("x has {} values for each channel; training needs 2 or more", values.to_string()));
+  if (b.call().graph().is_single_op) layers::warn_of_biased_variance(b.call());
   const double count = batch.count();
   const Expr mean = batch.total(x) * (1 / count);
   const Expr centred = x - batch.spread(mean);
