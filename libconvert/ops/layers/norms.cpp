@@ -121,7 +121,8 @@ struct Moments {
         centred(x - mean),
         squares(sum(square(centred), axes, Reduced::Kept)) {}
 
-  Expr normalised(double epsilon) const { return centred / sqrt(squares / count + epsilon); }
+  Expr deviation(double epsilon) const { return sqrt(squares / count + epsilon); }
+  Expr normalised(double epsilon) const { return centred / deviation(epsilon); }
 
   double count;
   Expr mean;
@@ -204,11 +205,18 @@ void infer_layer_norm(Call& call) {
   call.add_result(call.input(0));
 }
 
+// Off Ascend, only the statistics are wider than the data: MindSpore's CPU kernel rounds every other step.
 void expand_layer_norm(Builder& b) {
-  const Expr x = widened_data(b);
-  const size_t first = normalise_axis(b.attrs().integer("begin_norm_axis", -1), x.rank());
-  const Expr normalised = normalised_from(x, first, b.attrs().number("epsilon", kLayerNormEpsilon));
-  add_declared_result(normalised * narrowed_first(b, 1) + narrowed_first(b, 2));
+  const Expr wide = widened_data(b);
+  const size_t first = normalise_axis(b.attrs().integer("begin_norm_axis", -1), wide.rank());
+  const Moments moments(wide, msconv::axes_between(first, wide.rank()));
+  const Expr deviation = moments.deviation(b.attrs().number("epsilon", kLayerNormEpsilon));
+  const DType stored = b.input(0).dtype();
+  if (stored == wide.dtype() || b.on_aicore()) {
+    return add_declared_result(moments.centred / deviation * narrowed_first(b, 1) + narrowed_first(b, 2));
+  }
+  const Expr normalised = (b.input(0) - cast(moments.mean, stored)) / cast(deviation, stored);
+  add_declared_result(normalised * cast(b.input(1), stored) + cast(b.input(2), stored));
 }
 
 void infer_layer_norm_ext(Call& call) {

@@ -240,13 +240,14 @@ bool pads_by_mask(const Call& call) {
   return release_has(call, "constant_pad_uses_mask") && kReals.contains(call.input(0).dtype);
 }
 
-// The value as a tensor of the data's type holds it. A 64-bit integer keeps all its digits.
+// The value as a tensor of the data's type holds it. An integer below 2^63 keeps all its digits.
 Json held_fill(const Call& call) {
   if (!call.attrs().has("value")) return 0;
   const double value = call.attrs().number("value");
   const Json& given = *call.attrs().find("value");
   const DType dtype = part_type(call.input(0).dtype);
-  if (dtype == DType::Int64 && given.is_int() && value < 0x1p63) return given;
+  const bool fits = dtype == DType::Int64 || (dtype == DType::UInt64 && value >= 0);
+  if (fits && given.is_int() && value < 0x1p63) return given;
   const Tensor held = Tensor::from_doubles(dtype, {}, {&value, 1});
   return dtype == DType::Int64 ? Json(held.integer(0)) : Json(held.number(0));
 }
@@ -301,7 +302,9 @@ void expand_constant_layer(Builder& b) {
   const Expr x = b.input(0);
   const Pads pads = layer_pads(b.call(), kAxes);
   const Json fill = held_fill(b.call());
-  if (pads_by_mask(b.call())) return add_declared_result(pad_by_mask(x, pads, b.constant(fill, x.dtype())));
+  const bool fits_constant = x.dtype() != DType::UInt64 || fill.as_double() < 0x1p63;
+  if (pads_by_mask(b.call()) && fits_constant)
+    return add_declared_result(pad_by_mask(x, pads, b.constant(fill, x.dtype())));
   const bool exceeds_double = fill.is_int() && std::abs(fill.as_double()) >= 0x1p53;
   add_declared_result(exceeds_double ? pad_with_tensor(x, pads, b.constant(fill, x.dtype()))
                                      : pad_with_number(x, pads, fill.as_double()));
