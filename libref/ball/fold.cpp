@@ -13,7 +13,10 @@ void note_overflow(const Rounding& rounding) {
 
 class Sum final : public Fold {
  public:
-  Sum(DType accumulator, const Rounding& rounding) : bound_(accumulator), rounding_(rounding) {}
+  Sum(DType accumulator, const Rounding& rounding)
+      : bound_(accumulator),
+        rounding_(rounding),
+        saturates_steps_(rounding.saturates && accumulator == DType::Float16) {}
 
   Partial empty() const override { return {}; }
 
@@ -50,6 +53,9 @@ class Sum final : public Fold {
 
  private:
   Ball before_rounding(const Partial& partial) const {
+    // The step that meets a NaN or an infinity makes a number of it, so the order decides.
+    if (saturates_steps_ && !std::isfinite(partial[sum::kValue]))
+      return {rounding_({partial[sum::kValue], 0}).mid, kInfinity};
     const bool is_integral = partial[sum::kFraction] + partial[sum::kSpread] == 0;
     const double error = bound_.error(std::max(partial[sum::kTerms] - 1, 0.0), partial[sum::kMagnitude], is_integral);
     if (error == kInfinity) note_overflow(rounding_);
@@ -58,6 +64,7 @@ class Sum final : public Fold {
 
   SumBound bound_;
   Rounding rounding_;
+  bool saturates_steps_;
 };
 
 // Adds as Ascend's vector unit is documented to: a tree within each block, then block after block.
@@ -122,9 +129,9 @@ class Product final : public Fold {
 
   void add(Partial& partial, Ball term) const override {
     const bool is_finite = std::isfinite(term.mid);
-    const double most = is_finite ? std::max(std::abs(term.mid) + term.radius, 1.0) : 1;
-    const double least = is_finite ? std::clamp(std::abs(term.mid) - term.radius, 0.0, 1.0) : 1;
-    merge(partial, {term.mid, term.radius, most, least, 1});
+    const double reach = (is_finite ? std::abs(term.mid) : 1) + term.radius;
+    const double least = is_finite ? std::clamp(std::abs(term.mid) - term.radius, kTiny, 1.0) : 1;
+    merge(partial, {term.mid, term.radius, std::max(reach, 1.0), reach == 0 ? 0 : least, 1});
   }
 
   void merge(Partial& partial, const Partial& later) const override {
@@ -138,12 +145,14 @@ class Product final : public Fold {
                        scaled(std::abs(later[kValue]) + later[kSpread], partial[kSpread]);
     partial[kValue] = product;
     partial[kLargestPart] *= later[kLargestPart];
-    partial[kSmallestPart] *= later[kSmallestPart];
+    const bool has_zero = partial[kSmallestPart] == 0 || later[kSmallestPart] == 0;
+    partial[kSmallestPart] = has_zero ? 0 : std::max(partial[kSmallestPart] * later[kSmallestPart], kTiny);
     partial[kTerms] += later[kTerms];
   }
 
   Ball finish(const Partial& partial) const override {
     const double value = partial[kValue];
+    if (rounding_.saturates && !std::isfinite(value)) return {rounding_({value, 0}).mid, kInfinity};
     if (rounding_.mode == Mode::Emulation || partial[kTerms] < 2) return {value, partial[kSpread]};
 
     const msconv::FloatFormat& format = rounding_.format;
@@ -155,17 +164,17 @@ class Product final : public Fold {
       if (partial[kSpread] < kInfinity) note_overflow(rounding_);
       return {value, kInfinity};
     }
-    if (!std::isfinite(value)) {
-      // A factor that underflows or changes sign would change what an infinity gives, and so would saturation.
-      return {value, may_underflow || rounding_.saturates ? kInfinity : 0};
-    }
-    if (value == 0 && partial[kSpread] == 0) return {value, 0};
+    // A factor that underflows or changes sign would change what an infinity gives.
+    if (!std::isfinite(value)) return {value, may_underflow ? kInfinity : 0};
+    if (partial[kSmallestPart] == 0) return {value, 0};
     const double underflow = may_underflow ? roundings * format.smallest_normal * format.epsilon * largest_part : 0;
     return rounding_({value, partial[kSpread] + (std::abs(value) + partial[kSpread]) * growth + underflow});
   }
 
  private:
-  // The parts bound the product of any subset of the finite terms.
+  static constexpr double kTiny = std::numeric_limits<double>::denorm_min();
+
+  // The parts bound the product of any subset of the finite terms. The smallest is zero only for an exact zero term.
   enum Field : size_t { kValue, kSpread, kLargestPart, kSmallestPart, kTerms };
 
   Rounding rounding_;

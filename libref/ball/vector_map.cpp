@@ -75,7 +75,13 @@ HWY_INLINE B square_root(B a) {
   return {root, hn::IfThenZeroElse(a.radius == all(0), a.radius / (root + hn::Sqrt(a.mid - a.radius)))};
 }
 
-HWY_INLINE B inverse_root(B a) { return reciprocal(square_root(a)); }
+// The lower end is further away, and infinitely far if it is zero.
+HWY_INLINE B inverse_root(B a) {
+  const V root = hn::Sqrt(a.mid);
+  const V least = hn::Sqrt(a.mid - a.radius);
+  const V value = all(1) / root;
+  return {value, value * (a.radius / ((root + least) * least))};
+}
 
 // exp(t) - 1 <= t + t^2 for t <= 1.
 HWY_INLINE B exponential(B a) {
@@ -114,7 +120,8 @@ HWY_INLINE B power(B base, B exponent) {
 // The upper ends decide: the lower end of the result is never further away.
 HWY_INLINE B maximum(B a, B b) {
   const V value = hn::Max(a.mid, b.mid);
-  return {value, hn::Max(a.radius - (value - a.mid), b.radius - (value - b.mid))};
+  const V high = hn::Max(a.mid + a.radius, b.mid + b.radius);
+  return {value, hn::Max(high - value, hn::IfThenElse(a.mid > b.mid, a.radius, b.radius))};
 }
 
 HWY_INLINE B minimum(B a, B b) { return negate(maximum(negate(a), negate(b))); }

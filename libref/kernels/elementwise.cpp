@@ -1,6 +1,7 @@
 #include "libref/kernels/elementwise.h"
 
 #include "libref/ball/fold.h"
+#include "libref/exec/storage.h"
 #include "libref/kernels/lowering.h"
 
 namespace msref {
@@ -20,7 +21,8 @@ class Select final : public Elementwise {
       const Tile& other = operands[condition.mid > 0 ? 2 : 1];
       if (condition.radius > 0) out.radius[i] = covering(taken.operand(i), other.operand(i));
     }
-    return !is_integer(type_);
+    // Lanes past the end hold leftovers, which must not decide how later sums are ordered.
+    return tile_of(out.balls(), operands[0].size, type_).has_special;
   }
 
  private:
@@ -50,7 +52,7 @@ class AddMany final : public Elementwise {
     sum_->start(partials, size);
     for (const Tile& operand : operands) sum_->add_rows(operand, size, partials);
     sum_->finish_all(partials, size, out.balls());
-    return !is_integer(type_) && vector::has_special({out.mid, out.radius, size}, overflow_limit(type_));
+    return tile_of(out.balls(), size, type_).has_special;
   }
 
  private:

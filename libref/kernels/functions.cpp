@@ -58,7 +58,9 @@ Spread remainder_spread(Ball a, Ball b) {
 
 // A negative base has a real power only for an integer exponent, which an inexact one need not be.
 Spread power_spread(Ball base, Ball exponent) {
-  return exponent.radius > 0 && !(base.low() >= 0) ? Spread(kInfinity) : std::nullopt;
+  // The sign of an infinite power of -0 depends on that too.
+  const bool is_negative = !(base.low() >= 0) || (std::signbit(base.low()) && exponent.low() < 0);
+  return exponent.radius > 0 && is_negative ? Spread(kInfinity) : std::nullopt;
 }
 
 // The slope changes by at most the distance.
