@@ -29,7 +29,7 @@ def tensor(name, shape, dtype="float32"):
 
 
 def node(op, operands, result, **attrs):
-    kinds = {bool: "bool", int: "int", str: "str", list: "listInt"}
+    kinds = {bool: "bool", int: "int", float: "float", str: "str", list: "listInt"}
     return {
         "name": op,
         "attr": [{"name": key, "data_type": kinds[type(value)], "value": value} for key, value in attrs.items()],
@@ -64,7 +64,7 @@ class ProgramTest(unittest.TestCase):
     def call(self, program, *arguments, status=PASS, says=(), **options):
         done = execute(program, *arguments, cwd=self.dir, **options)
         output = (done.stdout or "") + done.stderr
-        self.assertEqual(done.returncode, status, output)
+        self.assertIn(done.returncode, status if isinstance(status, tuple) else (status,), output)
         for text in says:
             self.assertIn(text, output)
         return done
