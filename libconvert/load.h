@@ -42,7 +42,8 @@ LoadedGraph graph_from_json(Json root, const std::string& path, const LoadOption
 void check(LoadedGraph& loaded, std::span<const std::optional<Tensor>> inputs = {});
 
 // Checks, gives dynamic sizes that are still open small legal values (and notes which), and expands composites, so
-// that only static primitives remain. Throws InvalidGraph, or Error for an operator that cannot run.
+// that only static primitives remain. Throws InvalidGraph, or Error for an operator that cannot run. If
+// has_sizes_from_data() then holds, the graph serves only to generate inputs: prepare it again with those.
 void make_runnable(LoadedGraph& loaded, std::span<const std::optional<Tensor>> inputs = {});
 
 }  // namespace msconv

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "libconvert/ir/diagnostic.h"
 #include "libref/kernels/lowering.h"
 #include "libref/kernels/movement.h"
 
@@ -31,6 +32,16 @@ struct Lowered {
   std::optional<Parts> overwritten;
 };
 
+// A kernel that reads its indices at once may find them illegal.
+void call_kernel(void (*kernel)(Lowering&), Lowering& op, const Graph& graph, const Node& node) {
+  try {
+    kernel(op);
+  } catch (const msconv::RuleError& error) {
+    throw msconv::InvalidGraph(graph.path,
+                               {{error.rule, msconv::Severity::Error, error.what(), node.where, node.name}});
+  }
+}
+
 Lowered lower(Terms& terms, const Graph& graph, const Node& node, const std::vector<Parts>& inputs) {
   const KernelDef* kernel = find_kernel(node.op);
   if (kernel == nullptr) throw msconv::Error(fmt::format("{}: {}: {} cannot be run", graph.path, node.name, node.op));
@@ -41,7 +52,7 @@ Lowered lower(Terms& terms, const Graph& graph, const Node& node, const std::vec
   const bool by_parts = has_complex && kernel->lower_complex == nullptr;
 
   Lowering real(terms, graph, node, inputs, Lowering::Part::Real);
-  (has_complex && !by_parts ? kernel->lower_complex : kernel->lower)(real);
+  call_kernel(has_complex && !by_parts ? kernel->lower_complex : kernel->lower, real, graph, node);
   Lowered lowered{real.results(), std::nullopt};
   if (real.overwritten()) lowered.overwritten = {*real.overwritten(), std::nullopt};
   if (!by_parts) return lowered;

@@ -7,6 +7,7 @@
 #include "apps/common/terminal.h"
 #include "apps/msconv/report.h"
 #include "libconvert/formats/picture.h"
+#include "libconvert/ops/sparse/invariants.h"
 #include "libconvert/support/files.h"
 
 namespace app {
@@ -68,6 +69,55 @@ std::string operators_text(const Graph& graph) {
   return fmt::format("\noperators ({}){}\n{}", graph.nodes.size(), counts, table_text(rows));
 }
 
+// A sparse operand, with the properties that MindSpore gives it. `size` counts the stored values.
+struct SparseTensor {
+  const Node* node;
+  std::string_view kind;
+  Sizes shape;
+  const Value* values;
+};
+
+std::vector<SparseTensor> sparse_tensors(const Graph& graph) {
+  std::vector<SparseTensor> tensors;
+  for (const Node& node : graph.nodes) {
+    try {
+      for (const sparse::Components& x : sparse::sparse_operands(node)) {
+        if (!x.has_values || x.values() >= node.inputs.size()) continue;
+        const Value& values = graph.values[node.inputs[x.values()]];
+        if (!values.has_type) continue;
+        tensors.push_back({&node, x.format == sparse::Format::Coo ? "COOTensor" : "CSRTensor", x.shape, &values});
+      }
+    } catch (const RuleError&) {
+      continue;  // It has no dense shape, which the check has reported.
+    }
+  }
+  return tensors;
+}
+
+std::string sparse_text(const Graph& graph) {
+  Table rows;
+  for (const auto& [node, kind, shape, values] : sparse_tensors(graph)) {
+    const std::optional<int64_t> size = elements_of(*values);
+    rows.push_back({fmt::format("{}{}", kind, to_string(shape)), "values " + values->name,
+                    "size " + (size ? std::to_string(*size) : "unknown"),
+                    fmt::format("itemsize {}", size_of(values->type.dtype)), fmt::format("ndim {}", shape.size()),
+                    fmt::format("dtype {}", name_of(values->type.dtype))});
+  }
+  return rows.empty() ? "" : "\nsparse operands\n" + table_text(rows);
+}
+
+Json sparse_report(const Graph& graph) {
+  Json::Array reports;
+  for (const auto& [node, kind, shape, values] : sparse_tensors(graph)) {
+    Json& report = reports.emplace_back();
+    report.set("node", node->name).set("kind", kind).set("shape", shape).set("values", values->name);
+    if (const std::optional<int64_t> size = elements_of(*values)) report.set("size", *size);
+    report.set("itemsize", size_of(values->type.dtype)).set("ndim", shape.size());
+    report.set("dtype", name_of(values->type.dtype));
+  }
+  return reports;
+}
+
 std::string listing(const LoadedGraph& loaded) {
   const Graph& graph = loaded.graph;
   std::string text = fmt::format("{} {}", graph.is_single_op ? "operator" : "kernel", printable(graph.name));
@@ -85,7 +135,8 @@ std::string listing(const LoadedGraph& loaded) {
     const char* remark = result.is_overwritten_input ? "overwritten input" : "";
     add_row(results, "out", result.value, result.is_fake ? "fake" : remark);
   }
-  text += "\n\ninputs\n" + table_text(inputs) + "\noutputs\n" + table_text(results) + operators_text(graph);
+  text += "\n\ninputs\n" + table_text(inputs) + sparse_text(graph);
+  text += "\noutputs\n" + table_text(results) + operators_text(graph);
 
   const auto largest = std::max_element(graph.values.begin(), graph.values.end(),
                                         [](const Value& a, const Value& b) { return elements_of(a) < elements_of(b); });
@@ -131,6 +182,7 @@ Json report_of(const LoadedGraph& loaded) {
   report.set("name", graph.name).set("process", loaded.target.process).set("single_op", graph.is_single_op);
   report.set("inputs", sized_reports(graph, graph.inputs)).set("outputs", std::move(outputs));
   report.set("operators", Json::Object(counts.begin(), counts.end())).set("nodes", std::move(nodes));
+  report.set("sparse", sparse_report(graph));
   return report;
 }
 

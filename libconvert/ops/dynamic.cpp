@@ -27,6 +27,11 @@ const Rule kUndecided{"dynamic.undecided", Basis::Mathematics,
                       "Says that a rule was neither proved nor broken for the dynamic sizes."};
 const Rule kChosen{"dynamic.chosen", Basis::Format, "Says which sizes a run has chosen for the dynamic ones."};
 const Rule kNoneChosen{"dynamic.not-chosen", Basis::Mathematics, "A run needs legal values for the dynamic sizes."};
+const Rule kFromData{"dynamic.from-data", Basis::Mathematics, "Says that the size of a result depends on the data."};
+
+constexpr std::string_view kFromDataStem = "count_from_data";
+
+bool is_from_data(const std::string& symbol) { return symbol.starts_with(kFromDataStem); }
 
 std::string listed(const std::vector<std::string>& items) {
   constexpr size_t kMostListed = 12;
@@ -214,6 +219,7 @@ class Problem {
   }
 
   bool is_static() const { return names_.empty(); }
+  bool is_settled() const { return claims_.empty() && std::all_of(names_.begin(), names_.end(), is_from_data); }
 
   // Small sizes that differ from each other and from 1 where they may, so that a run shows axes that are mixed up.
   std::optional<Bindings> telling_sizes() {
@@ -371,7 +377,7 @@ class Problem {
 
   std::string all_legal(const Bindings& tied) const {
     std::set<std::string> free = names_;
-    std::erase_if(free, [&](const std::string& name) { return tied.contains(name); });
+    std::erase_if(free, [&](const std::string& name) { return tied.contains(name) || is_from_data(name); });
     std::string text = free.empty() ? "legal" : "legal for all " + listed(free);
     if (!tied.empty()) text += fmt::format(" where {}, as deduced from the operators", listed(tied));
     return fmt::format("{} ({})", text, dynamic_inputs(graph_));
@@ -396,7 +402,7 @@ void bind_sizes(Graph& graph, const std::map<ValueId, Sizes>& shapes, const std:
 
 void settle_claims(const Graph& graph, Findings& findings) {
   Problem problem(graph, findings.open_claims);
-  if (problem.is_static()) return;
+  if (problem.is_settled()) return;
   try {
     problem.settle(findings.diagnostics);
   } catch (const RuleError& error) {
@@ -419,6 +425,18 @@ bool choose_sizes(Graph& graph, std::span<const OpenClaim> claims, Diagnostics& 
       {&kChosen, Severity::Note, fmt::format("chose {} ({}); --shape or --dim sets others", listed(*sizes), inputs)});
   substitute_throughout(graph, *sizes, diagnostics);
   return true;
+}
+
+Dim size_from_data(Call& call) {
+  const Node& node = call.node();
+  std::string name(kFromDataStem);
+  if (call.graph().nodes.size() > 1 && !node.outputs.empty()) name += fmt::format("_{}", node.outputs[0]);
+  call.note(kFromData, fmt::format("the size {} of the result depends on the data; --inputs gives it", name));
+  return Dim::symbol(name);
+}
+
+bool has_sizes_from_data(const Diagnostics& diagnostics) {
+  return std::any_of(diagnostics.begin(), diagnostics.end(), [](const Diagnostic& d) { return d.rule == &kFromData; });
 }
 
 }  // namespace msconv

@@ -27,4 +27,8 @@ void settle_claims(const Graph& graph, Findings& findings);
 // if it finds none. Returns true if the graph changed; it must then be checked again.
 bool choose_sizes(Graph& graph, std::span<const OpenClaim> claims, Diagnostics& diagnostics);
 
+// A size of the call's result that only the contents of its inputs decide, where those are not given. Adds a note.
+Dim size_from_data(Call& call);
+bool has_sizes_from_data(const Diagnostics& diagnostics);
+
 }  // namespace msconv

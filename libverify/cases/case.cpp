@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "libconvert/ops/dynamic.h"
 #include "libconvert/tensor/graph_data.h"
 
 namespace msverify {
@@ -53,6 +54,20 @@ std::vector<bool> dynamic_inputs(const Graph& graph) {
   return is_dynamic;
 }
 
+// Where the data decides a size, `loaded` holds a guess at it and cannot run. So the inputs are made without a trial
+// on the reference, and the graph as it was read is then prepared again with them.
+Inputs inputs_that_fix_sizes(msconv::LoadedGraph& loaded, msconv::LoadedGraph as_read,
+                             const msconv::GivenTensors& given, InputOptions options, const msref::Numerics& numerics) {
+  if (options.family.empty()) options.family = "normal";
+  Inputs inputs = complete_inputs(loaded.graph, given.tensors, options, numerics);
+  loaded = std::move(as_read);
+  msconv::make_runnable(loaded, std::vector<std::optional<Tensor>>(inputs.tensors.begin(), inputs.tensors.end()));
+  if (msconv::has_sizes_from_data(loaded.diagnostics)) {
+    throw msconv::Error(loaded.graph.path + ": cannot run, since a size depends on values that the graph computes");
+  }
+  return inputs;
+}
+
 Prepared prepare(const std::string& path, const Runner* runner, const CaseOptions& options, CaseSetting& setting) {
   setting.path = path;
   setting.runner = runner != nullptr ? runner->name(target_before_reading(options)) : "outputs";
@@ -73,12 +88,19 @@ Prepared prepare(const std::string& path, const Runner* runner, const CaseOption
     given = msconv::read_inputs(options.inputs_path, loaded.graph);
   }
   const std::vector<bool> was_dynamic = dynamic_inputs(loaded.graph);
+  msconv::LoadedGraph as_read = loaded;
   msconv::make_runnable(loaded, given.tensors);
   setting.diagnostics = loaded.diagnostics;
 
   const Graph& graph = loaded.graph;
   msref::Numerics numerics = msref::Numerics::of(chip, options.accuracy);
-  Inputs inputs = complete_inputs(graph, given.tensors, options.generation, numerics);
+  Inputs inputs;
+  if (msconv::has_sizes_from_data(loaded.diagnostics)) {
+    inputs = inputs_that_fix_sizes(loaded, std::move(as_read), given, options.generation, numerics);
+    setting.diagnostics = loaded.diagnostics;
+  } else {
+    inputs = complete_inputs(graph, given.tensors, options.generation, numerics);
+  }
   given.sources.resize(graph.inputs.size());
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const msconv::Value& value = graph.values[graph.inputs[i]];

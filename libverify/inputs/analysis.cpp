@@ -70,11 +70,15 @@ std::vector<bool> summed_axes(const Sizes& sizes, const Sparsity& sparsity) {
 }  // namespace
 
 Analysis::Analysis(const msconv::Graph& graph, std::span<const std::optional<Interval>> fixed,
-                   const msref::Accuracy& accuracy, Thinning thinning)
+                   const msref::Accuracy& accuracy, Thinning thinning,
+                   std::span<const std::optional<msconv::Tensor>> given)
     : graph_(graph), accuracy_(accuracy), facts_(graph.values.size()), sparsity_(graph.values.size()) {
   for (ValueId id = 0; id < graph.values.size(); ++id) {
-    if (graph.values[id].constant) facts_[id].range = range_of(graph.values[id].constant->data);
+    if (!graph.values[id].constant) continue;
+    facts_[id].contents = graph.values[id].constant->data;
+    facts_[id].range = range_of(graph.values[id].constant->data);
   }
+  for (size_t i = 0; i < given.size(); ++i) facts_[graph.inputs[i]].contents = given[i];
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const DType dtype = graph.type(graph.inputs[i]).dtype;
     facts_[graph.inputs[i]].range = fixed[i].value_or(is_rounded(dtype) ? Interval{} : limits_of(dtype));

@@ -23,7 +23,7 @@ class Analysis {
  public:
   // `fixed` has, for each input that is not ours to choose, what is known of its values.
   Analysis(const msconv::Graph& graph, std::span<const std::optional<Interval>> fixed, const msref::Accuracy& accuracy,
-           Thinning thinning);
+           Thinning thinning, std::span<const std::optional<msconv::Tensor>> given = {});
 
   const Need& need(size_t input) const { return facts_[graph_.inputs[input]].need; }
   const Sparsity& sparsity(size_t input) const { return sparsity_[graph_.inputs[input]]; }

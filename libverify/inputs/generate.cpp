@@ -97,7 +97,7 @@ class Maker {
  public:
   Maker(const Graph& graph, std::span<const std::optional<Tensor>> given, const InputOptions& options,
         const msref::Numerics& numerics)
-      : graph_(graph), numerics_(numerics), seed_(options.seed), fixed_(graph.inputs.size()) {
+      : graph_(graph), numerics_(numerics), seed_(options.seed), given_(given), fixed_(graph.inputs.size()) {
     inputs_.tensors.resize(graph.inputs.size());
     inputs_.recipes.resize(graph.inputs.size());
     for (size_t i = 0; i < given.size(); ++i) {
@@ -124,7 +124,7 @@ class Maker {
   Inputs take() { return std::move(inputs_); }
 
   void make_family(const Family& family) {
-    const Analysis analysis(graph_, fixed_, numerics_.accuracy, Thinning::Usual);
+    const Analysis analysis(graph_, fixed_, numerics_.accuracy, Thinning::Usual, given_);
     // Inputs of one size share a pattern, so that their products are not all zeros.
     std::map<int64_t, Sparsity> by_size;
     for (const size_t i : free_) {
@@ -164,7 +164,9 @@ class Maker {
   const msconv::TensorType& type(size_t input) const { return graph_.type(graph_.inputs[input]); }
   int64_t size(size_t input) const { return msconv::element_count(type(input).shape).size(); }
 
-  Analysis analyse(size_t attempt) const { return {graph_, fixed_, numerics_.accuracy, kCandidates[attempt].thinning}; }
+  Analysis analyse(size_t attempt) const {
+    return {graph_, fixed_, numerics_.accuracy, kCandidates[attempt].thinning, given_};
+  }
 
   void make(size_t input, const Recipe& recipe, uint64_t attempt) {
     inputs_.tensors[input] = {};  // Two candidates at once may not fit in memory.
@@ -195,6 +197,7 @@ class Maker {
   const Graph& graph_;
   const msref::Numerics& numerics_;
   uint64_t seed_;
+  std::span<const std::optional<Tensor>> given_;
   std::vector<std::optional<Interval>> fixed_;
   std::vector<size_t> free_;
   Inputs inputs_;

@@ -7,6 +7,7 @@
 
 #include "libconvert/ops/geometry.h"
 #include "libconvert/ops/op.h"
+#include "libverify/inputs/sparse_needs.h"
 #include "libverify/inputs/value_needs.h"
 
 namespace msverify {
@@ -262,6 +263,15 @@ const std::vector<OpNeeds>& table() {
        .ask = [](Site& s) { s.ask(1, index_below(segment_count(s))); },
        .range = range_of_terms,
        .terms = segment_terms},
+
+      // Sparse tensors.
+      {"COOTensor.to_tuple COOTensor.to_csr CSRTensor.to_tuple CSRTensor.to_dense CSRMul CSRGather", ask_sparse},
+      {"COOTensor.to_dense COOTensor.coalesce", ask_uncoalesced},
+      {"COOTensorSum CSRTensor.add CSRTensorProduct", ask_sparse_meeting},
+      {.ops = "CSRMV CSRMM CSRReduceSum", .ask = ask_sparse, .terms = csr_row_terms},
+      {"CSRDiv", ask_sparse_division},
+      {"CSR2COO", ask_row_pointers},
+      {"COO2CSR", ask_sorted_rows},
 
       // Reductions and products.
       {.ops = "ReduceSum",

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -48,6 +49,7 @@ struct Need {
 struct ValueFacts {
   Interval range;
   Need need;
+  std::optional<msconv::Tensor> contents;  // Of a constant, or an input that the user gave.
   const msconv::Node* producer = nullptr;
   bool is_atomic = false;  // A device adds it to its target.
 };
