@@ -44,9 +44,9 @@ double at_least(const Json& value, double least, std::string_view what) {
   return number;
 }
 
-Tolerance read_tolerance(const Json& entry) {
+// An object changes only the parts of `tolerance` that it names.
+Tolerance read_tolerance(const Json& entry, Tolerance tolerance) {
   if (!entry.is_object()) return {at_least(entry, 0.5, "ulps"), 0};
-  Tolerance tolerance;
   for (const auto& [key, value] : entry.as_object()) {
     if (key == "ulps") {
       tolerance.ulps = at_least(value, 0.5, key);
@@ -89,7 +89,8 @@ void Accuracy::apply(std::string_view text, const std::string& source) {
       throw JsonError(by_type.where, fmt::format("unknown function '{}'; known are {}", name, known));
     }
     for (const auto& [type, entry] : by_type.as_object()) {
-      tolerances_[{name, float_type(type, entry)}] = read_tolerance(entry);
+      Tolerance& limit = tolerances_[{name, float_type(type, entry)}];
+      limit = read_tolerance(entry, limit);
     }
   };
   const auto read_accumulator = [&](const std::string& name, const Json& wider) {

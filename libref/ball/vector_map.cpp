@@ -65,7 +65,9 @@ HWY_INLINE B square(B a) { return multiply(a, a); }
 HWY_INLINE B divide(B a, B b) {
   const V quotient = a.mid / b.mid;
   const V least_divisor = hn::Abs(b.mid) - b.radius;
-  return {quotient, only_if(least_divisor > all(0), (a.radius + hn::Abs(quotient) * b.radius) / least_divisor)};
+  // Scaling the radii first keeps the product of two tiny numbers from underflowing.
+  const V inverse = all(1) / least_divisor;
+  return {quotient, only_if(least_divisor > all(0), a.radius * inverse + hn::Abs(quotient) * (b.radius * inverse))};
 }
 
 HWY_INLINE B reciprocal(B a) { return divide({all(1), all(0)}, a); }
@@ -80,7 +82,7 @@ HWY_INLINE B inverse_root(B a) {
   const V root = hn::Sqrt(a.mid);
   const V least = hn::Sqrt(a.mid - a.radius);
   const V value = all(1) / root;
-  return {value, value * (a.radius / ((root + least) * least))};
+  return {value, value * (a.radius / (root + least)) / least};
 }
 
 // exp(t) - 1 <= t + t^2 for t <= 1.

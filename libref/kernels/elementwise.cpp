@@ -220,7 +220,8 @@ Term apply(const Function& function, const std::vector<Term>& operands, const Ro
   const DType type = operands[0].dtype();
   const DType result = function.kind == Function::Kind::Predicate ? DType::Bool : type;
   const Term term = terms.elementwise(make_elementwise(function, type, rounding), result, operands);
-  return rounding.rounds ? terms.flushed(term) : term;
+  // A remainder is exact, but may be smaller than both operands.
+  return rounding.rounds || &function == &kMod ? terms.flushed(term) : term;
 }
 
 Term apply(const Function& function, const std::vector<Term>& operands) {

@@ -286,6 +286,10 @@ TEST(Rounding, SeesWhatABallThatJustTouchesZeroAllows) {
   EXPECT_TRUE(admits(apply_to(kPow, Float32, {{-0.0, 0}, {-2.9, 0.2}}), Float32, -kInfinity));
 }
 
+TEST(Rounding, LosesNoRadiusToItsOwnUnderflow) {
+  EXPECT_TRUE(admits(apply_to(kDiv, Float64, {{1e-320, 0}, {1e-300, 1e-310}}), Float64, 1e-320 / (1e-300 - 0.9e-310)));
+}
+
 TEST(Rounding, SaturatesOnlyFloat16) {
   const Numerics chip{.saturates_float16 = true};
   EXPECT_EQ(text(apply_to(kDiv, Float16, {{-1, 0}, {0, 0}}, chip)), "[-65504 +- 0]");
