@@ -79,8 +79,14 @@ void Comparison::take_carefully(const Tile& tile, const Tile& actual, int64_t po
     double ratio = 0;
     if (is_integer(dtype_)) {
       const msref::Integer error = msref::integer_of(actual.mid[i], dtype_) - msref::integer_of(expected.mid, dtype_);
-      ratio = ratio_of(std::abs(static_cast<double>(error)), expected.radius);
-      task.differences.max_absolute = std::max(task.differences.max_absolute, std::abs(static_cast<double>(error)));
+      const double distance = std::abs(static_cast<double>(error));
+      ratio = ratio_of(distance, expected.radius);
+      // Beyond 2^53, different integers may be the same double.
+      if (distance > 0) {
+        task.differences.merge({.max_absolute = distance,
+                                .needed_rtol = distance > scale_.atol ? (distance - scale_.atol) / std::abs(want) : 0,
+                                .needed_atol = distance - scale_.rtol * std::abs(want)});
+      }
     } else {
       ratio = float_ratio(got, expected);
     }
@@ -142,8 +148,9 @@ Metrics Comparison::metrics_of(const Task& total) const {
   };
   if (sums.count == 0) return metrics;
   if (sums.max_absolute > 0) {
-    metrics.cosine =
-        std::clamp(sums.products / (std::sqrt(sums.actual_squares) * std::sqrt(sums.expected_squares)), -1.0, 1.0);
+    // Nothing resembles a tensor of zeros.
+    const long double norms = std::sqrt(sums.actual_squares) * std::sqrt(sums.expected_squares);
+    metrics.cosine = norms > 0 ? std::clamp(static_cast<double>(sums.products / norms), -1.0, 1.0) : 0;
   }
   if (is_float(dtype_)) {
     metrics.max_ulps = sums.max_ulps;

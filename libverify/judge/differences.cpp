@@ -1,6 +1,7 @@
 #include "libverify/judge/differences.h"
 
 #include <algorithm>
+#include <numeric>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "libverify/judge/differences.cpp"
@@ -14,6 +15,8 @@ namespace msverify::HWY_NAMESPACE {
 using namespace msref::vector::HWY_NAMESPACE;
 
 namespace {
+
+long double wide_product(long double a, long double b) { return a * b; }
 
 // Lanes past the end read as zero.
 HWY_INLINE V load_before(const double* from, size_t i, size_t count) {
@@ -44,9 +47,8 @@ void add_differences_of(const msref::Tile& expected, const double* actual, const
   for (size_t i = 0; i < count; i += kLanes) {
     const V got = load_before(actual, i, count);
     const V exact = load_before(mid, i, count);
-    const V binade = binade_of(hn::Abs(exact), scale.format);
-    const V size =
-        scale.format.fraction_bits < 52 ? round_magnitude(hn::Abs(exact), binade, scale.format) : hn::Abs(exact);
+    const V size = hn::Abs(scale.format.fraction_bits < 52 ? round_lanes(exact, scale.format) : exact);
+    const V binade = binade_of(size, scale.format);
     const V want = hn::CopySignToAbs(size, exact);
     const V error = hn::Abs(got - want);
     const V in_binades = error * hn::BitCast(kDoubles, twice_one - hn::BitCast(bits, binade));
@@ -86,7 +88,7 @@ void add_differences_of(const msref::Tile& expected, const double* actual, const
   }
 
   const auto total = static_cast<double>(count);
-  differences.merge({
+  Differences sums{
       .count = total,
       .products = sum_of(products),
       .actual_squares = sum_of(actual_squares),
@@ -101,7 +103,14 @@ void add_differences_of(const msref::Tile& expected, const double* actual, const
       .max_guarded_relative = max_of(max_guarded),
       .needed_rtol = max_of(needed_rtol),
       .needed_atol = max_of(needed_atol),
-  });
+  };
+  const auto is_safe = [](long double squares) { return squares > 0x1p-900 && squares < 0x1p900; };
+  if (scale.format.fraction_bits == 52 && !(is_safe(sums.actual_squares) && is_safe(sums.expected_squares))) {
+    sums.products = std::inner_product(actual, actual + count, mid, 0.0L, std::plus(), wide_product);
+    sums.actual_squares = std::inner_product(actual, actual + count, actual, 0.0L, std::plus(), wide_product);
+    sums.expected_squares = std::inner_product(mid, mid + count, mid, 0.0L, std::plus(), wide_product);
+  }
+  differences.merge(sums);
 }
 
 Misses find_misses_of(const msref::Tile& tile, const double* actual, double worst_ratio) {
@@ -143,8 +152,10 @@ HWY_EXPORT(find_misses_of);
 HWY_EXPORT(measure_of);
 
 void Differences::merge(const Differences& other) {
-  for (const auto sum : {&Differences::count, &Differences::products, &Differences::actual_squares,
-                         &Differences::expected_squares, &Differences::ulps, &Differences::within_one_thousandth,
+  products += other.products;
+  actual_squares += other.actual_squares;
+  expected_squares += other.expected_squares;
+  for (const auto sum : {&Differences::count, &Differences::ulps, &Differences::within_one_thousandth,
                          &Differences::within_five_thousandths, &Differences::guarded_relative}) {
     this->*sum += other.*sum;
   }

@@ -11,9 +11,10 @@ namespace msverify {
 // Sums and maxima over pairs of an actual element and the reference rounded to its type.
 struct Differences {
   double count = 0;
-  double products = 0;
-  double actual_squares = 0;
-  double expected_squares = 0;
+  // The squares of float64 numbers need a wider range.
+  long double products = 0;
+  long double actual_squares = 0;
+  long double expected_squares = 0;
   double ulps = 0;
   double within_one_thousandth = 0;
   double within_five_thousandths = 0;
