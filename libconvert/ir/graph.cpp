@@ -16,7 +16,7 @@ ValueId Graph::add_value(Value value) {
 bool is_assignment(const Node& node) { return node.op == "Assign" || node.op == "InplaceAssign"; }
 
 bool has_fake_result(const Node& node) {
-  if (!is_assignment(node)) return false;
+  if (!is_assignment(node)) return node.op == "Unspecified";
   const Json* is_fake = node.attrs.find("fake_output");
   return node.op == "Assign" || (is_fake != nullptr && *is_fake == Json(true));
 }

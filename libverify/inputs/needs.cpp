@@ -7,6 +7,7 @@
 
 #include "libconvert/ops/geometry.h"
 #include "libconvert/ops/op.h"
+#include "libverify/inputs/pooling_needs.h"
 #include "libverify/inputs/sparse_needs.h"
 #include "libverify/inputs/value_needs.h"
 
@@ -292,6 +293,14 @@ const std::vector<OpNeeds>& table() {
        .is_atomic = [](const Site&) { return true; }},
       {.ops = "MatMul BatchMatMul", .range = range_of_products, .terms = matmul_terms},
       {.ops = "Conv2D", .range = range_of_products, .terms = convolution_terms},
+
+      // Pooling.
+      {"PoolMax", ask_pool_max, range_of_data, Moves, IfAll, kFirst},
+      {"PoolArgmax", ask_samples},
+      {.ops = "PoolMean", .ask = ask_pool_mean, .terms = window_terms},
+      {"PoolFind", ask_with_maxima},
+      {"PoolUnmask", ask_mask},
+      {"PoolScatter PoolGather", ask_plane_indices},
   };
   return lines;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "libref/ball/unspecified.h"
 #include "libverify/judge/differences.h"
 
 namespace msverify {
@@ -70,7 +71,7 @@ void SharpnessMeter::take_one(Ball ball, double limit, Task& task) const {
   task.zeros += ball.mid == 0 ? 1 : 0;
   if (ball.is_unbounded()) {
     ++task.unbounded;
-  } else if (ball.radius > kBlindRatio * std::abs(ball.mid)) {
+  } else if (ball.radius != msref::kUnspecifiedRadius && ball.radius > kBlindRatio * std::abs(ball.mid)) {
     ++task.wide_by_radius[class_of(ball.radius)];
   }
 }
