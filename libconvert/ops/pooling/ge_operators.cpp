@@ -27,7 +27,7 @@ const Rule kNoMeaning{"ge.op.no-public-meaning", Basis::Format,
                       "The two CCE operators have no public meaning, so only their signatures are checked."};
 
 constexpr Limits kMaxLimits{.cells = 255, .stride = 63};
-constexpr Limits kAverageLimits{.size = 32768, .cells = 255, .stride = 63};
+constexpr Limits kAverageLimits{.size = 32768, .cells = 255, .stride = 63, .spares_global = true};
 constexpr int64_t kLargestCaffeInput = 4096;
 
 // GE's numbers for the types that Targmax may name.
@@ -62,10 +62,8 @@ std::optional<Steps> forward(Call& call, const Windows& windows, Family family) 
 }
 
 std::optional<Steps> max_pool_with(Call& call, const std::optional<Attrs>& attrs) {
-  const auto x = attrs ? tensorflow_windows(call, *attrs, 0, Family::Max) : std::nullopt;
-  if (!x) return std::nullopt;
-  expect_limits(call, x->windows, kMaxLimits);
-  return forward(call, x->windows, Family::Max);
+  const auto x = attrs ? tensorflow_windows(call, *attrs, 0, Family::Max, kMaxLimits) : std::nullopt;
+  return x ? forward(call, x->windows, Family::Max) : std::nullopt;
 }
 
 std::optional<Steps> max_pool(Call& call) { return max_pool_with(call, signed_attrs(call, 1)); }
@@ -80,21 +78,14 @@ std::optional<Steps> max_pool_v2(Call& call) {
 
 std::optional<Steps> max_pool_3d(Call& call) {
   const std::optional<Attrs> attrs = signed_attrs(call, 1);
-  const auto x = attrs ? tensorflow_windows(call, *attrs, 0, Family::Max, 3) : std::nullopt;
+  const auto x = attrs ? tensorflow_windows(call, *attrs, 0, Family::Max, {}, 3) : std::nullopt;
   return x ? forward(call, x->windows, Family::Max) : std::nullopt;
 }
 
 std::optional<Steps> avg_pool(Call& call) {
   const std::optional<Attrs> attrs = signed_attrs(call, 1);
-  const auto x = attrs ? tensorflow_windows(call, *attrs, 0, Family::Average) : std::nullopt;
-  if (!x) return std::nullopt;
-  const Shape& shape = call.input(0).shape;
-  const bool is_global = x->windows.plane_of(shape) == shape_of(x->windows.get(&WindowAxis::size)) &&
-                         x->windows.plane_of(x->windows.pooled(shape)) == Shape{1, 1};
-  Limits limits = kAverageLimits;
-  if (is_global) limits.cells = limits.size * limits.size;
-  expect_limits(call, x->windows, limits);
-  return forward(call, x->windows, Family::Average);
+  const auto x = attrs ? tensorflow_windows(call, *attrs, 0, Family::Average, kAverageLimits) : std::nullopt;
+  return x ? forward(call, x->windows, Family::Average) : std::nullopt;
 }
 
 bool read_caffe_windows(Call& call, const Attrs& attrs, Windows& windows) {
@@ -199,9 +190,8 @@ Shape sample_of(const Shape& shape) { return axes_between(shape, 1, shape.size()
 
 std::optional<Steps> max_pool_with_argmax(Call& call) {
   const std::optional<Attrs> attrs = signed_attrs(call, 1);
-  const auto x = attrs ? tensorflow_windows(call, *attrs, 0, Family::Max) : std::nullopt;
+  const auto x = attrs ? tensorflow_windows(call, *attrs, 0, Family::Max, kMaxLimits) : std::nullopt;
   if (!x) return std::nullopt;
-  expect_limits(call, x->windows, kMaxLimits);
   std::optional<Steps> steps = forward(call, x->windows, Family::Max);
   const DType type = argmax_type(call, *attrs, x->layout);
   if (!steps || (type == UInt16 && !expect_maskable(call, x->layout))) return std::nullopt;
@@ -260,16 +250,19 @@ void expect_operand(Call& call, size_t position, const Layout& layout, const Sha
 enum class Order { First, Second };
 
 // The windows over the forward input, for a maximum's gradient whose operand `grad` is at `position`.
-std::optional<LaidOut> max_gradient_windows(Call& call, Order order, size_t position) {
+std::optional<LaidOut> max_gradient_windows(Call& call, Order order, size_t position,
+                                            const Limits& first_order_limits) {
   const std::optional<Attrs> attrs = signed_attrs(call, 3);
   if (order == Order::Second && !chip_has(call, "is_atlas_training")) {
     refuse_on_chip(call, call.node().op, "only the Ascend 910 series does");
   }
-  std::optional<LaidOut> x = attrs ? tensorflow_windows(call, *attrs, 0, Family::Max) : std::nullopt;
-  const auto shape = [&] { return call.input(0).shape; };
-  if (!x || !x->windows.expect_fit(call, shape())) return std::nullopt;
+  if (!attrs) return std::nullopt;
+  std::optional<LaidOut> x =
+      tensorflow_windows(call, *attrs, 0, Family::Max, order == Order::First ? first_order_limits : Limits{});
+  const Shape& shape = call.input(0).shape;
+  if (!x || !x->windows.expect_fit(call, shape)) return std::nullopt;
   expect_runnable_type(call, 0, Family::Max);
-  expect_operand(call, position, x->layout, order == Order::First ? x->windows.pooled(shape()) : shape(), "grad");
+  expect_operand(call, position, x->layout, order == Order::First ? x->windows.pooled(shape) : shape, "grad");
   return x;
 }
 
@@ -282,14 +275,13 @@ void add_routing(Builder& b, Order order, Expr grad, Expr positions, size_t firs
 
 template <Order order>
 std::optional<Steps> max_pool_gradient(Call& call) {
-  const std::optional<LaidOut> x = max_gradient_windows(call, order, 2);
+  const std::optional<LaidOut> x = max_gradient_windows(call, order, 2, {.size = 255, .stride = 63});
   if (!x) return std::nullopt;
   const Windows& windows = x->windows;
   const Shape& shape = call.input(0).shape;
   const Shape plane = windows.plane_of(shape);
   expect_operand(call, 1, x->layout, windows.pooled(shape), "x2");
   if (order == Order::First) {
-    expect_limits(call, windows, {.size = 255, .stride = 63});
     for (size_t i = 0; i < plane.size(); ++i) {
       expect(call, at_most(windows.axes[i].size + 1, plane[i]), kNotGlobal,
              "the window is {} along axis {}, whose size is {}; it must be smaller", windows.axes[i].size,
@@ -306,13 +298,12 @@ std::optional<Steps> max_pool_gradient(Call& call) {
 
 template <Order order>
 std::optional<Steps> argmax_gradient(Call& call) {
-  const std::optional<LaidOut> x = max_gradient_windows(call, order, 1);
+  const std::optional<LaidOut> x = max_gradient_windows(call, order, 1, {.cells = 255});
   if (!x) return std::nullopt;
   const Windows& windows = x->windows;
   const Shape& shape = call.input(0).shape;
   const Shape pooled = windows.pooled(shape);
   const TensorType& argmax = call.input(2);
-  if (order == Order::First) expect_limits(call, windows, {.cells = 255});
   const std::vector results{like_input(call, 0, order == Order::First ? shape : pooled)};
 
   if (argmax.dtype != UInt16) {
@@ -340,7 +331,7 @@ Shape stored_shape(const Call& call, const Attrs& attrs, const Layout& layout, c
 }
 
 std::optional<Steps> average_gradient(Call& call, const Attrs& attrs, size_t position, const Sizes& original) {
-  const std::optional<LaidOut> grad = tensorflow_windows(call, attrs, position, Family::Average);
+  const std::optional<LaidOut> grad = tensorflow_windows(call, attrs, position, Family::Average, {});
   expect_runnable_type(call, position, Family::Average);
   if (!grad) return std::nullopt;
   const Windows& windows = grad->windows;

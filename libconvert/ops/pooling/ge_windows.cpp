@@ -60,6 +60,11 @@ bool read_entries(Call& call, const std::optional<Sizes>& entries, std::string_v
   return true;
 }
 
+bool is_one_whole_window(const Windows& windows, const Shape& shape) {
+  return windows.plane_of(shape) == shape_of(windows.get(&WindowAxis::size)) &&
+         windows.plane_of(windows.pooled(shape)) == Shape(windows.axes.size(), 1);
+}
+
 // The form of MaxPool3D in later headers.
 bool read_calculated(Call& call, const Attrs& attrs, size_t first, Windows& windows) {
   const Sizes pads = attrs.integers("pads");
@@ -124,7 +129,8 @@ void expect_limits(Call& call, const Windows& windows, const Limits& limits) {
          "the strides are {}; each must be at most {}", strides, limits.stride);
 }
 
-std::optional<LaidOut> tensorflow_windows(Call& call, const Attrs& attrs, size_t position, Family family, size_t axes) {
+std::optional<LaidOut> tensorflow_windows(Call& call, const Attrs& attrs, size_t position, Family family,
+                                          const Limits& limits, size_t axes) {
   const std::string format = attrs.text("data_format", "NHWC");
   const Layout* order = find_layout(format, axes);
   insist(call, order != nullptr, kFormat, "data_format is {}; it must be {}", excerpt(format), layout_names(axes));
@@ -153,6 +159,11 @@ std::optional<LaidOut> tensorflow_windows(Call& call, const Attrs& attrs, size_t
     windows.placement = Placement::Adaptive;
     windows.set(&WindowAxis::count, {1, 1});
   }
+  Limits applied = limits;
+  if (limits.spares_global && layout && is_one_whole_window(windows, call.input(position).shape)) {
+    applied.cells = kLargestSetting;
+  }
+  expect_limits(call, windows, applied);
   if (!is_sound || !layout) return std::nullopt;
   return LaidOut{*layout, windows};
 }

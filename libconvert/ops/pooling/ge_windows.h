@@ -12,6 +12,7 @@ struct Limits {
   int64_t size = kLargestSetting;   // Of a window along one axis.
   int64_t cells = kLargestSetting;  // Of a whole window.
   int64_t stride = kLargestSetting;
+  bool spares_global = false;  // From the limit on cells, for the one window that covers the image.
 };
 
 struct Layout {
@@ -44,7 +45,7 @@ struct LaidOut {
   Windows windows;
 };
 std::optional<LaidOut> tensorflow_windows(Call& call, const Attrs& attrs, size_t position, Family family,
-                                          size_t axes = 2);
+                                          const Limits& limits, size_t axes = 2);
 
 // Headers that the user gives may allow types for which nothing is known.
 void expect_runnable_type(Call& call, size_t position, Family family);

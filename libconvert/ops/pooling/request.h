@@ -7,13 +7,13 @@
 #include <string_view>
 
 #include "libconvert/ops/builder.h"
+#include "libconvert/ops/layers/layer.h"
 #include "libconvert/ops/operands.h"
 #include "libconvert/ops/pooling/windows.h"
 
 namespace msconv::pooling {
 
-inline constexpr operands::TypeSet kIndexTypes{"int32 or int64",
-                                               [](DType type) { return type == DType::Int32 || type == DType::Int64; }};
+using layers::kIndexTypes;
 
 using Words = std::initializer_list<std::string_view>;
 
@@ -33,7 +33,10 @@ class Request {
 
   // False once the windows or the rank are known to be wrong.
   bool is_sound() const { return is_sound_; }
-  bool check(bool holds) { return is_sound_ &= holds, holds; }
+  bool check(bool holds) {
+    is_sound_ &= holds;
+    return holds;
+  }
 
   // An empty fallback makes the attribute required.
   Sizes window(std::string_view name, Tuples tuples, const Sizes& fallback = {});
@@ -51,12 +54,8 @@ class Request {
   // Calls `read`. If that throws RuleError, reports it and returns the fallback.
   template <typename Value, typename Read>
   Value reported(Value fallback, Read read) {
-    try {
-      return read();
-    } catch (const RuleError& error) {
-      check(call_->require(false, *error.rule, error.what()));
-      return fallback;
-    }
+    check(layers::passes(*call_, [&] { fallback = read(); }));
+    return fallback;
   }
 
  private:

@@ -41,8 +41,8 @@ void expect_pad_mode(Request& request, const std::string& mode, std::string_view
 }
 
 void expect_nchw(Request& request) {
-  expect(request.call(), !departs(request, "data_format", "NCHW") || departs(request, "data_format", "NHWC"),
-         kNeedsNchw, "data_format is NHWC; pad_mode pad and its options need NCHW");
+  expect(request.call(), !asks_for_nhwc(request.call()), kNeedsNchw,
+         "data_format is NHWC; pad_mode pad and its options need NCHW");
 }
 
 void slide(Windows& windows, const Sizes& sizes, const Sizes& strides) {

@@ -57,7 +57,7 @@ void warn_of_data(Call& call, const Rule& rule, bool (*shows_fault)(double), std
 }  // namespace
 
 bool on_ascend(const Call& call) { return process_of(call) == "aicore"; }
-bool release_has(const Call& call, std::string_view trait) { return call.target().release->traits.flag(trait); }
+
 bool chip_has(const Call& call, std::string_view trait) { return call.target().chip->traits.flag(trait); }
 
 void refuse_on_chip(Call& call, std::string_view what, std::string_view instead) {
@@ -78,9 +78,13 @@ void expect_ascend_types(Call& call, std::initializer_list<DType> allowed) {
                message(call, "the input is {}; on {} it must be {}", type, call.target().chip->name, names));
 }
 
-void expect_channels_first_or_gpu(Call& call) {
+bool asks_for_nhwc(const Call& call) {
   const Json* format = call.attrs().find("data_format");
-  if (format != nullptr && *format == Json("NHWC") && !chip_has(call, "pools_nhwc")) {
+  return format != nullptr && *format == Json("NHWC");
+}
+
+void expect_channels_first_or_gpu(Call& call) {
+  if (asks_for_nhwc(call) && !chip_has(call, "pools_nhwc")) {
     refuse_on_chip(call, "data_format NHWC", "use NCHW, or a GPU");
   }
 }
@@ -105,7 +109,7 @@ void expect_average_layer_on_chip(Call& call, bool is_certain) {
 }
 
 void warn_of(Call& call, const MaxFaults& faults) {
-  if (!process_of(call).empty() && process_of(call) != "cpu") return;
+  if (!layers::may_run_on_cpu(call)) return;
   const DType type = call.input(0).dtype;
   if (is_float(type) && faults.skips_nan) {
     warn_of_data(call, kMaxNan, [](double x) { return std::isnan(x); }, "NaN", "can skip NaN in a window");

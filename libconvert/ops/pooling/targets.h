@@ -4,12 +4,14 @@
 #include <initializer_list>
 #include <string_view>
 
-#include "libconvert/ops/call.h"
+#include "libconvert/ops/layers/layer.h"
 
 namespace msconv::pooling {
 
+using layers::release_has;
+
 bool on_ascend(const Call& call);
-bool release_has(const Call& call, std::string_view trait);
+
 bool chip_has(const Call& call, std::string_view trait);
 
 // `what` is an operator or an option, and `instead` says what the chip takes.
@@ -17,6 +19,7 @@ void refuse_on_chip(Call& call, std::string_view what, std::string_view instead)
 
 void expect_ascend(Call& call);
 void expect_ascend_types(Call& call, std::initializer_list<DType> allowed);
+bool asks_for_nhwc(const Call& call);
 void expect_channels_first_or_gpu(Call& call);
 
 // For an operator whose manual lists only these processes. The list is often behind the kernels, so this only warns.
