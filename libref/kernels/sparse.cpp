@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <utility>
 
 #include "libconvert/ops/sparse/invariants.h"
@@ -55,6 +56,25 @@ class Scatter final : public Kernel {
 
   Integers positions_;
   int64_t inner_;
+};
+
+// From the sorted row of each value. There may be far more rows than values, so the pointers are never stored.
+class RowPointers final : public Kernel {
+ public:
+  explicit RowPointers(Integers rows) : rows_(std::move(rows)) {}
+
+  int64_t chunk() const override { return 1; }
+
+  void compute(int64_t begin, int64_t count, Operands& /*operands*/, Balls out) const override {
+    auto next = std::lower_bound(rows_.begin(), rows_.end(), begin);
+    for (int64_t i = 0; i < count; ++i) {
+      while (next != rows_.end() && *next < begin + i) ++next;
+      out.set(static_cast<size_t>(i), {std::bit_cast<double>(int64_t{next - rows_.begin()}), 0});
+    }
+  }
+
+ private:
+  Integers rows_;
 };
 
 // Reading the indices.
@@ -226,15 +246,9 @@ void add_coo_indices(Lowering& op, const Places& places) {
   add_indices(op, pairs_of(places));
 }
 
-// The rows are sorted. The pointers go straight into a tensor, so that the limit on memory applies to them.
-void add_pointers(Lowering& op, const Integers& rows) {
-  Tensor pointers = Tensor::uninitialised(op.result_dtype(), op.result_shape());
-  size_t below = 0;
-  for (int64_t row = 0; row < pointers.size(); ++row) {
-    while (below < rows.size() && rows[below] < row) ++below;
-    pointers.set_integer(row, static_cast<int64_t>(below));
-  }
-  op.add_result(op.terms().stored(std::move(pointers)));
+void add_pointers(Lowering& op, Integers rows) {
+  const Sizes shape = op.result_shape();
+  op.add_result(op.terms().kernel(std::make_unique<RowPointers>(std::move(rows)), op.result_dtype(), shape, {}));
 }
 
 void add_csr_indices(Lowering& op, const Places& places) {

@@ -54,6 +54,14 @@ std::vector<bool> dynamic_inputs(const Graph& graph) {
   return is_dynamic;
 }
 
+// Small inputs can have a huge result. Trying them on the reference would take hours before a runner found that out.
+void require_room_for_results(const Graph& graph) {
+  for (const msconv::Result& result : msconv::results_of(graph)) {
+    const msconv::TensorType& type = graph.type(result.value);
+    Tensor::uninitialised(type.dtype, msconv::sizes_of(type.shape));  // Its pages are never touched.
+  }
+}
+
 // Where the data decides a size, `loaded` holds a guess at it and cannot run. So the inputs are made without a trial
 // on the reference, and the graph as it was read is then prepared again with them.
 Inputs inputs_that_fix_sizes(msconv::LoadedGraph& loaded, msconv::LoadedGraph as_read,
@@ -94,6 +102,7 @@ Prepared prepare(const std::string& path, const Runner* runner, const CaseOption
 
   const Graph& graph = loaded.graph;
   msref::Numerics numerics = msref::Numerics::of(chip, options.accuracy);
+  if (runner != nullptr) require_room_for_results(graph);
   Inputs inputs;
   if (msconv::has_sizes_from_data(loaded.diagnostics)) {
     inputs = inputs_that_fix_sizes(loaded, std::move(as_read), given, options.generation, numerics);

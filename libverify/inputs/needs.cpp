@@ -337,7 +337,8 @@ void Need::merge(const Need& other) {
     const bool is_new = std::find(landmarks.begin(), landmarks.end(), landmark) == landmarks.end();
     if (is_new && landmarks.size() < kMaxLandmarks) landmarks.push_back(landmark);
   }
-  if (!generator && other.generator) {
+  if ((!generator || yields) && other.generator) {
+    yields = other.yields;
     generator = other.generator;
     label = other.label;
   }

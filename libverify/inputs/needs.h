@@ -40,6 +40,7 @@ struct Need {
   bool is_index = false;   // Spread over the whole of `bounds`, and never outside.
   Generator generator;     // Reaches an input through operators that keep the elements' order.
   std::string_view label;  // What the generator makes, for the report.
+  bool yields = false;     // The generator gives way to another reader's, which knows more.
 
   // Adds another reader's need. Where the two cannot both be met, this one stays.
   void merge(const Need& other);

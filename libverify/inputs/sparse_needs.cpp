@@ -97,11 +97,11 @@ Places draw_places(const Integers& rows, const Lanes& columns, Dice& dice) {
 
 using Draw = std::function<Integers(const Stream&)>;
 
-void ask_drawn(Site& site, size_t operand, std::string_view label, const Draw& draw) {
+void ask_drawn(Site& site, size_t operand, std::string_view label, const Draw& draw, bool yields = false) {
   const auto make = [draw](DType dtype, const Sizes& shape, const Stream& stream) {
     return Tensor::from_integers(dtype, shape, draw(stream));
   };
-  site.ask(operand, {.bounds = {0, kInfinity}, .is_index = true, .generator = make, .label = label});
+  site.ask(operand, {.bounds = {0, kInfinity}, .is_index = true, .generator = make, .label = label, .yields = yields});
 }
 
 uint64_t key_of(const Site& site, size_t operand) { return site.node().inputs[operand]; }
@@ -137,10 +137,12 @@ Draw rows_in(const Grid& grid, int64_t count, uint64_t key) {
   };
 }
 
-void ask_pointers(Site& site, size_t operand, const Draw& rows) {
+void ask_pointers(Site& site, size_t operand, const Draw& rows, bool yields = false) {
   const int64_t length = site.sizes(operand)[0];
   if (length == 0) return;
-  ask_drawn(site, operand, "row pointers", [=](const Stream& stream) { return pointers_of(rows(stream), length - 1); });
+  ask_drawn(
+      site, operand, "row pointers", [=](const Stream& stream) { return pointers_of(rows(stream), length - 1); },
+      yields);
 }
 
 void ask_tensor(Site& site, const Components& x, int64_t side) {
@@ -210,7 +212,8 @@ void ask_uncoalesced(Site& site) {
 void ask_row_pointers(Site& site) {
   const int64_t height = std::max<int64_t>(site.sizes(0)[0] - 1, 1);
   const int64_t count = site.attrs().integer("nnz");
-  ask_pointers(site, 0, rows_in(grid_for(height, kAnywhere, count, kAnywhere), count, key_of(site, 0)));
+  // Another reader of these pointers may know how many values fit in a row.
+  ask_pointers(site, 0, rows_in(grid_for(height, kAnywhere, count, kAnywhere), count, key_of(site, 0)), true);
 }
 
 void ask_sorted_rows(Site& site) {

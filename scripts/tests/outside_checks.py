@@ -76,6 +76,9 @@ class OutsideChecks(unittest.TestCase):
     def test_expansions_match_the_recorded_replies(self):
         self.run_tool("expansions_vs_recorded.py")
 
+    def test_recorded_operator_calls_are_reproduced(self):
+        self.run_tool("recorded_cases.py")
+
     def test_kernels_agree_with_numpy(self):
         self.run_tool("kernels_vs_numpy.py", FOLDERS[0])
 
