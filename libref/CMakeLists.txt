@@ -3,9 +3,10 @@ pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
 pkg_check_modules(openblas REQUIRED openblas)
 
 # For files that hold vector loops. SSE adds little over the scalar loops, and SVE vectors cannot be struct members.
+# The fallback is one lane, not emulated vectors, because SLEEF has functions for that.
 add_library(ref_vector INTERFACE)
 target_link_libraries(ref_vector INTERFACE hwy::hwy)
-target_compile_definitions(ref_vector INTERFACE
+target_compile_definitions(ref_vector INTERFACE HWY_BROKEN_EMU128=1
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
 component_sources(sources tests)

@@ -25,6 +25,7 @@ static_assert(kLanes <= kPadding);
 HWY_INLINE V all(double value) { return hn::Set(kDoubles, value); }
 HWY_INLINE V load(const double* from) { return hn::LoadU(kDoubles, from); }
 HWY_INLINE void store(V value, double* to) { hn::StoreU(value, kDoubles, to); }
+HWY_INLINE Mask every_lane() { return hn::FirstN(kDoubles, kLanes); }
 HWY_INLINE V one_if(Mask mask) { return hn::IfThenElseZero(mask, all(1)); }
 HWY_INLINE double sum_of(V lanes) { return hn::GetLane(hn::SumOfLanes(kDoubles, lanes)); }
 HWY_INLINE double max_of(V lanes) { return hn::GetLane(hn::MaxOfLanes(kDoubles, lanes)); }

@@ -55,7 +55,7 @@ HWY_INLINE Mask widen_into(const T* from, double* out) {
 template <typename T>
 bool widen_all(const void* elements, size_t count, double* out) {
   const T* from = static_cast<const T*>(elements);
-  Mask finite = all(0) == all(0);
+  Mask finite = every_lane();
   size_t i = 0;
   for (; i + kLanes <= count; i += kLanes) finite = hn::And(finite, widen_into(from + i, out + i));
   if (i < count) {
@@ -120,7 +120,7 @@ bool narrow_elements([[maybe_unused]] DType type, [[maybe_unused]] const double*
 }
 
 bool find_special(const Tile& tile, double limit) {
-  Mask ordinary = all(0) == all(0);
+  Mask ordinary = every_lane();
   for (size_t i = 0; i < tile.size; i += kLanes) {
     Mask within = hn::Abs(load(tile.mid + i)) + load(tile.radius + i) < all(limit);
     if (i + kLanes > tile.size) within = hn::Or(within, hn::Not(before(i, tile.size)));

@@ -193,7 +193,7 @@ struct Emulated {
 // The arguments are copies, so that the compiler need not reload them after each store.
 template <auto kRule, size_t... kOperand, typename Round>
 bool map_loop(std::array<Tile, sizeof...(kOperand)> operands, Round round, double limit, Balls out) {
-  Mask ordinary = all(0) == all(0);
+  Mask ordinary = every_lane();
   for (size_t i = 0; i < operands[0].size; i += kLanes) {
     const B result = round(kRule(B{load(operands[kOperand].mid + i), load(operands[kOperand].radius + i)}...));
     ordinary = hn::And(ordinary, hn::Abs(result.mid) + result.radius < all(limit));

@@ -50,6 +50,7 @@ void run_kernel(const Expr& expr, const Execution& execution, Balls kept) {
 
 void execute(const Exprs& exprs, std::span<const Output> outputs) {
   std::vector<const Expr*> roots;
+  roots.reserve(outputs.size());
   for (const Output& output : outputs) roots.push_back(output.expr);
   Execution execution{make_plan(exprs, roots), std::vector<BallArray>(exprs.size())};
 

@@ -166,14 +166,14 @@ int64_t task_size_of(const Stage& stage) {
 
 // Runs each pass over outputs as soon as it can, so that what it reads is freed early.
 void order_stages(Plan& plan) {
-  std::vector<std::pair<std::pair<size_t, bool>, Stage>> keyed;
+  std::multimap<std::pair<size_t, bool>, Stage> ordered;
   for (Stage& stage : plan.stages) {
     size_t after = stage.kept != nullptr ? stage.kept->id : 0;
     for (const Expr* kept : kept_operands(stage, plan)) after = std::max(after, kept->id);
-    keyed.emplace_back(std::pair(after, stage.kept == nullptr), std::move(stage));
+    ordered.emplace(std::pair(after, stage.kept == nullptr), std::move(stage));
   }
-  std::stable_sort(keyed.begin(), keyed.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
-  for (size_t i = 0; i < keyed.size(); ++i) plan.stages[i] = std::move(keyed[i].second);
+  plan.stages.clear();
+  for (auto& [place, stage] : ordered) plan.stages.push_back(std::move(stage));
 }
 
 }  // namespace

@@ -78,6 +78,7 @@ void swapped(Lowering& op) {
 void add_many(Lowering& op) {
   const DType type = op.result_dtype();
   std::vector<Term> operands;
+  operands.reserve(op.input_count());
   for (size_t i = 0; i < op.input_count(); ++i) operands.push_back(op.operand(i));
   auto sum = std::make_unique<AddMany>(make_sum(type, type, op.terms().rounding("Add", type)), type);
   op.add_result(op.terms().flushed(op.terms().elementwise(std::move(sum), type, operands)));

@@ -150,6 +150,7 @@ class FoldSegments final : public Kernel {
 Term slice_positions(const Term& indices, int64_t depth, const Sizes& data) {
   const Term points = reshape(indices, {indices.size() / depth, depth});
   std::vector<Term> coordinates;
+  coordinates.reserve(static_cast<size_t>(depth));
   for (int64_t axis = 0; axis < depth; ++axis) coordinates.push_back(slice(points, 1, {axis, 1, 1}));
   return reshape(positions_within(coordinates, Sizes(data.begin(), data.begin() + depth)), {points.shape[0]});
 }

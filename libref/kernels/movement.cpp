@@ -74,6 +74,7 @@ void repeat(Lowering& op) {
 
 void join(Lowering& op) {
   std::vector<Term> parts;
+  parts.reserve(op.input_count());
   for (size_t i = 0; i < op.input_count(); ++i) parts.push_back(op.input(i));
   op.add_result(concat(parts, single_axis(op.attrs(), parts[0].rank())));
 }

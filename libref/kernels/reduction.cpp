@@ -130,7 +130,7 @@ class Search final : public Kernel {
 
  private:
   struct Leader {
-    long double value = -kInfinity;  // Wide enough for any 64-bit integer.
+    long double value = -std::numeric_limits<long double>::infinity();  // Wide enough for any 64-bit integer.
     int64_t column = 0;
 
     void challenge(long double other, int64_t at) {
@@ -264,8 +264,8 @@ Term reduce(const Term& x, const std::vector<size_t>& axes, std::unique_ptr<Fold
   // Walk memory in the direction in which it is contiguous, unless the terms that lie together are very few.
   constexpr int64_t kShortRow = 16;
   int64_t together = 1;
-  for (size_t axis = x.rank();
-       axis-- > 0 && (x.shape[axis] == 1 || std::binary_search(axes.begin(), axes.end(), axis));) {
+  for (size_t axis = x.rank(); axis-- > 0;) {
+    if (x.shape[axis] > 1 && !std::binary_search(axes.begin(), axes.end(), axis)) break;
     together *= x.shape[axis];
   }
   const bool along_rows = results == 1 || together >= kShortRow || (together > 1 && length > kTile);

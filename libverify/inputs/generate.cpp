@@ -43,7 +43,6 @@ constexpr std::array kCandidates = {
 constexpr double kSmallGraph = 1 << 20;
 // A large graph may well be zero on all inputs, so only this many tries go to results that are merely zero.
 constexpr int kTriesForHollowResults = 2;
-constexpr double kMaxNotFiniteShare = 0.001;
 constexpr int64_t kSparseFamilyPeriod = 4;
 
 // What is wrong with a set of inputs, the worst kind first. Less is better.
@@ -63,7 +62,7 @@ Flaws flaws_of(const std::vector<Sharpness>& results, const std::vector<bool>& a
     const double not_finite = static_cast<double>(result.not_finite) / static_cast<double>(result.elements);
     if (result.blind_share() > kMaxBlindShare) ++flaws.undecided;
     if (result.blind_share() > kMaxBlindShare / 2) flaws.unusable_share += result.blind_share();
-    if (not_finite > kMaxNotFiniteShare) flaws.unusable_share += not_finite;
+    flaws.unusable_share += not_finite;
     if (result.zeros == result.elements && !always_zero[i]) ++flaws.hollow;
   }
   return flaws;

@@ -346,6 +346,13 @@ TEST(Candidates, AvoidFloat16Overflow) {
   k.expect_decided();
 }
 
+TEST(Candidates, AvoidEvenARareOverflow) {
+  Kernel k;
+  // About 1 normal value in 3,000 is beyond 65504 / 18000.
+  k("Mul", {k.input({20000}, DType::Float16), k.constant(18000, DType::Float16)});
+  EXPECT_LT(std::max(most(k.values(0)), -least(k.values(0))) * 18000, 65504);
+}
+
 TEST(Candidates, AvoidAResultOfZeros) {
   Kernel k;
   k("Floor", {k("Mul", {k("Abs", {k.input({2000})}), k.constant(0.1)})});

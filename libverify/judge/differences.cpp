@@ -116,7 +116,7 @@ void add_differences_of(const msref::Tile& expected, const double* actual, const
 Misses find_misses_of(const msref::Tile& tile, const double* actual, double worst_ratio) {
   const msref::Tile expected = tile;
   V outside = all(0);
-  Mask worse = all(0) > all(0);
+  Mask worse = hn::Not(every_lane());
   for (size_t i = 0; i < expected.size; i += kLanes) {
     const V error = hn::Abs(load_before(actual, i, expected.size) - load_before(expected.mid, i, expected.size));
     const V radius = load_before(expected.radius, i, expected.size);
@@ -130,7 +130,7 @@ Magnitudes measure_of(const msref::Tile& balls) {
   const msref::Tile tile = balls;
   V squares = all(0);
   V non_zeros = all(0);
-  Mask wide = all(0) > all(0);
+  Mask wide = hn::Not(every_lane());
   for (size_t i = 0; i < tile.size; i += kLanes) {
     const V size = hn::Abs(load_before(tile.mid, i, tile.size));
     squares += size * size;
