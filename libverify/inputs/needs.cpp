@@ -296,7 +296,7 @@ const std::vector<OpNeeds>& table() {
 
       // Pooling.
       {"PoolMax", ask_pool_max, range_of_data, Moves, IfAll, kFirst},
-      {"PoolArgmax", ask_samples},
+      {"PoolArgmax", ask_samples, range_of_positions, Magnifies},
       {.ops = "PoolMean", .ask = ask_pool_mean, .terms = window_terms},
       {"PoolFind", ask_with_maxima},
       {"PoolUnmask", ask_mask},

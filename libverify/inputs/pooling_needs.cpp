@@ -102,6 +102,8 @@ void ask_pool_mean(Site& site) {
   site.ask(0, {.bounds = wanted.bounds, .nonzero = wanted.nonzero});
 }
 
+Interval range_of_positions(const Site& site) { return {0, static_cast<double>(msconv::element_count(site.sizes(0)))}; }
+
 Terms window_terms(const Site& site) {
   const Windows windows = windows_of(site.attrs(), site.type(0).shape.size());
   const WindowGrid grid(windows, planes_under(windows, site.sizes(0)).sizes());

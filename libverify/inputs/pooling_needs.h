@@ -8,6 +8,7 @@ namespace msverify {
 void ask_samples(Site& site);
 void ask_pool_max(Site& site);
 void ask_pool_mean(Site& site);
+Interval range_of_positions(const Site& site);
 Terms window_terms(const Site& site);
 
 // The second operand is the max pooling of the first.

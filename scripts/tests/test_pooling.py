@@ -6,7 +6,7 @@ import unittest
 
 import numpy as np
 
-from harness import FAIL, PASS, SHARED, TROUBLE, UNDECIDED, execute
+from harness import FAIL, PASS, SHARED, TROUBLE, UNDECIDED, execute, kernel, node, tensor
 from test_layers import RNG, LayerTest, counting, normal
 
 IMAGE, VOLUME, LINE = (1, 2, 8, 8), (1, 2, 4, 4, 4), (1, 2, 8)
@@ -281,6 +281,16 @@ class Layers(PoolTest):
         for index, status in ((0, PASS), (3, FAIL)):
             self.judge("MaxPoolWithIndices", attrs, [ties], [ties[..., :1, :1], np.full((1, 1, 1, 1), index)], status)
 
+    def test_either_of_two_inexact_maxima_may_win(self):
+        x, e = tensor("x", (1, 1, 1, 4)), tensor("e", (1, 1, 1, 4))
+        where = tensor("where", (1, 1, 1, 1), "int64")
+        steps = [node("Exp", [x], e), node("PoolArgmax", [e], where, window=[4], first_axis=3)]
+        self.write("kernel.json", kernel([x], steps, [where]))
+        for index, may_win in ((0, True), (1, True), (3, False)):
+            np.savez(self.dir / "io.npz", x=np.float32([[[[1, 1 + 2**-23, 0, 0]]]]), where=[[[[index]]]])
+            done = execute("msverify", "compare", "kernel.json", "--inputs=io.npz", "--outputs=io.npz", cwd=self.dir)
+            self.assertIn(done.returncode, (PASS, UNDECIDED) if may_win else (FAIL,), done.stdout + done.stderr)
+
     def test_values_that_compete_for_a_cell_leave_it_undecided(self):
         indices, y = np.array([[[1, 1]]]), np.array([[[0, 5, 0, 0]]], np.float32)
         for values, status in (([5, 5], PASS), ([5, -5], UNDECIDED), ([6, 6], FAIL)):
@@ -351,6 +361,24 @@ class GraphEngine(PoolTest):
         for layout in ("NDHWC", "NCDHW"):
             (y,) = self.run_op("ge.MaxPool3D", ge_window(*shapes, "SAME", layout), [stored(x, layout)])
             np.testing.assert_array_equal(y, stored(expected, layout))
+
+    def test_calculated_padding_of_a_later_header(self):
+        (self.dir / "later.h").write_text(
+            "REG_OP(MaxPool3D).INPUT(x, TensorType({DT_FLOAT})).OUTPUT(y, TensorType({DT_FLOAT}))"
+            ".REQUIRED_ATTR(ksize, ListInt).REQUIRED_ATTR(strides, ListInt).REQUIRED_ATTR(padding, String)"
+            ".ATTR(pads, ListInt, {}).ATTR(dilation, ListInt, {1}).ATTR(ceil_mode, Int, 0).OP_END_FACTORY_REG(MaxPool3D)"
+        )
+        attrs = {"ksize": [1, 1, 2], "strides": [2], "padding": "CALCULATED", "dilation": [1, 1, 1, 2, 1]}
+        attrs |= {"pads": [0, 0, 0, 0, 1, 0], "ceil_mode": 1}
+        (y,) = self.run_op("ge.MaxPool3D", attrs, [counting(1, 1, 1, 5, 1)], "--ge-ops", "later.h")
+        np.testing.assert_array_equal(y.ravel(), [1, 3, 3])
+
+    def test_a_shape_that_is_not_given_is_taken_as_declared(self):
+        request = {"name": "ge.AvgPoolGrad", "attr": ge_window((2, 2), (2, 2), "VALID")}
+        request |= {"input_desc": [typed("int32", 4), half(1, 2, 2, 1)], "output_desc": [half(1, 4, 4, 1)]}
+        self.write("op.json", request)
+        self.call("msconv", "check", "op.json", says=["taken as declared"])
+        self.msverify("run", "op.json", "-o", "out", status=FAIL, says=["--inputs"])
 
     def test_caffe_pooling(self):
         x = np.array([1, 2, 3, 6], np.float16).reshape(1, 1, 1, 4)

@@ -366,8 +366,7 @@ std::optional<Steps> avg_pool_grad_d(Call& call) {
 void check_signature_only(Call& call) {
   if (!signed_attrs(call, 0)) return;
   for (size_t i = 0; call.declared(i) != nullptr; ++i) call.add_result(*call.declared(i));
-  call.warn(kNoMeaning, message(call, "{} has no public meaning; only its signature is checked, and it cannot be run",
-                                call.node().op));
+  call.warn(kNoMeaning, message(call, "it has no public meaning; only its signature is checked, and it cannot be run"));
 }
 
 // The signature counts the inputs, because the user's headers may replace it.

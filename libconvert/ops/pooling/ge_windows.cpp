@@ -41,7 +41,7 @@ bool looks_blocked(const TensorType& type) {
 
 // The entries for the pooled axes, of a list that has one for every axis. A 3-D list may also have only those, or one.
 std::optional<Sizes> pooled_entries(Call& call, const Attrs& attrs, std::string_view name, size_t first, size_t axes) {
-  const Sizes all = attrs.integers(name);
+  Sizes all = attrs.integers(name);
   if (axes == 3 && all.size() == 1) return Sizes(3, all[0]);
   if (axes == 3 && all.size() == 3) return all;
   if (!expect_length(call, name, all, axes + 2)) return std::nullopt;
