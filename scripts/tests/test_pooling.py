@@ -366,7 +366,8 @@ class GraphEngine(PoolTest):
         (self.dir / "later.h").write_text(
             "REG_OP(MaxPool3D).INPUT(x, TensorType({DT_FLOAT})).OUTPUT(y, TensorType({DT_FLOAT}))"
             ".REQUIRED_ATTR(ksize, ListInt).REQUIRED_ATTR(strides, ListInt).REQUIRED_ATTR(padding, String)"
-            ".ATTR(pads, ListInt, {}).ATTR(dilation, ListInt, {1}).ATTR(ceil_mode, Int, 0).OP_END_FACTORY_REG(MaxPool3D)"
+            ".ATTR(pads, ListInt, {}).ATTR(dilation, ListInt, {1}).ATTR(ceil_mode, Int, 0)"
+            ".OP_END_FACTORY_REG(MaxPool3D)"
         )
         attrs = {"ksize": [1, 1, 2], "strides": [2], "padding": "CALCULATED", "dilation": [1, 1, 1, 2, 1]}
         attrs |= {"pads": [0, 0, 0, 0, 1, 0], "ceil_mode": 1}
