@@ -159,11 +159,11 @@ TEST(Sum, OfSeveralOperandsContainsEveryOrder) {
   Draw draw;
   for (const DType type : kFloatTypes) {
     Bench bench;
-    std::vector<BallList> lines;
-    for (size_t i = 0; i < 560; ++i) lines.push_back(draw_line(draw, kFamilies[i % 7], type, type, 5));
+    std::vector<BallList> lines(560);
+    for (size_t i = 0; i < lines.size(); ++i) lines[i] = draw_line(draw, kFamilies[i % 7], type, type, 5);
     const Lines matrix(bench, type, lines);
-    std::vector<Parts> operands;
-    for (int64_t i = 0; i < 5; ++i) operands.push_back({slice(matrix.rows, 1, {i, 1, 1})});
+    std::vector<Parts> operands(5);
+    for (int64_t i = 0; i < 5; ++i) operands[static_cast<size_t>(i)].real = slice(matrix.rows, 1, {i, 1, 1});
     const auto paths = bench.evaluate_on_each_target(bench.lower("AddN", operands, type).real);
     for (size_t i = 0; i < lines.size(); ++i) {
       for (const double sum : sums_of(points_of(draw, lines[i], type, static_cast<int>(i % 3) - 1), type)) {
