@@ -92,6 +92,40 @@ class FoldSegments final : public Kernel {
 
   void compute(int64_t begin, int64_t count, Operands& operands, Balls out) const override {
     sort_rows(operands[1]);
+    if (inner_ == 1) {
+      fold_elements(begin, count, operands[0], out);
+    } else {
+      fold_rows(begin, count, operands[0], out);
+    }
+    if (is_undecided_) std::fill_n(out.radius, count, kInfinity);
+  }
+
+ private:
+  // A tile of segments at a time, since each may have only a term or two.
+  void fold_elements(int64_t begin, int64_t count, Cursor& data, Balls out) const {
+    Partials partials;
+    Region region;
+    for (int64_t done = 0; done < count; done += kTile) {
+      const auto size = static_cast<size_t>(std::min(kTile, count - done));
+      const size_t* starts = &starts_[static_cast<size_t>(begin + done)];
+      fold_->start(partials, size);
+      size_t segment = 0;
+      for (size_t first = starts[0]; first < starts[size]; first += kTileSize) {
+        region.clear();
+        for (size_t i = first; i < std::min(first + kTileSize, starts[size]); ++i) region.push_back({rows_[i], 1, 1});
+        const Tile tile = data.read(region);
+        for (size_t i = 0; i < tile.size; ++i) {
+          while (starts[segment + 1] <= first + i) ++segment;
+          Partial partial = partials.get(segment);
+          fold_->add(partial, tile.operand(i));
+          partials.set(segment, partial);
+        }
+      }
+      fold_->finish_all(partials, size, out.from(done));
+    }
+  }
+
+  void fold_rows(int64_t begin, int64_t count, Cursor& data, Balls out) const {
     Partials partials;
     Region region;
     for (int64_t position = begin; position < begin + count;) {
@@ -105,15 +139,13 @@ class FoldSegments final : public Kernel {
         for (; next < starts_[segment + 1] && region.size() < kTileSize / size; ++next) {
           region.push_back({rows_[next] * inner_ + column, 1, width});
         }
-        fold_->add_rows(operands[0].read(region), size, partials);
+        fold_->add_rows(data.read(region), size, partials);
       }
       fold_->finish_all(partials, size, out.from(position - begin));
       position += width;
     }
-    if (is_undecided_) std::fill_n(out.radius, count, kInfinity);
   }
 
- private:
   // Groups the rows by segment, once for all threads.
   void sort_rows(Cursor& positions) const {
     const std::lock_guard lock(sorting_);

@@ -268,7 +268,8 @@ const std::vector<OpNeeds>& table() {
       // Sparse tensors.
       {"COOTensor.to_tuple COOTensor.to_csr CSRTensor.to_tuple CSRTensor.to_dense CSRMul CSRGather", ask_sparse},
       {"COOTensor.to_dense COOTensor.coalesce", ask_uncoalesced},
-      {"COOTensorSum CSRTensor.add CSRTensorProduct", ask_sparse_meeting},
+      {"COOTensorSum CSRTensor.add", ask_sparse_sum},
+      {"CSRTensorProduct", ask_sparse_product},
       {.ops = "CSRMV CSRMM CSRReduceSum", .ask = ask_sparse, .terms = csr_row_terms},
       {"CSRDiv", ask_sparse_division},
       {"CSR2COO", ask_row_pointers},

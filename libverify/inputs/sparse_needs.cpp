@@ -168,7 +168,13 @@ void ask_tensor(Site& site, const Components& x, int64_t side) {
 }
 
 // The side of a square that these values would fill half.
-int64_t crowded_side(double count) { return static_cast<int64_t>(std::sqrt(2 * count)) + 2; }
+int64_t crowded_side(int64_t count) { return static_cast<int64_t>(std::sqrt(2 * static_cast<double>(count))) + 2; }
+
+int64_t largest_count(const Site& site, const std::vector<Components>& operands) {
+  int64_t count = 0;
+  for (const Components& x : operands) count = std::max(count, site.sizes(x.indices())[0]);
+  return count;
+}
 
 }  // namespace
 
@@ -181,11 +187,15 @@ void ask_sparse_division(Site& site) {
   site.ask(3, {.nonzero = true});
 }
 
-void ask_sparse_meeting(Site& site) {
+void ask_sparse_product(Site& site) {
+  // About four values in a row make sums of several terms, and keep the terms in proportion to the values.
   const std::vector<Components> operands = sparse_operands(site.node());
-  int64_t count = 0;
-  for (const Components& x : operands) count = std::max(count, site.sizes(x.indices())[0]);
-  for (const Components& x : operands) ask_tensor(site, x, crowded_side(static_cast<double>(count)));
+  for (const Components& x : operands) ask_tensor(site, x, largest_count(site, operands) / 4 + 2);
+}
+
+void ask_sparse_sum(Site& site) {
+  const std::vector<Components> operands = sparse_operands(site.node());
+  for (const Components& x : operands) ask_tensor(site, x, crowded_side(largest_count(site, operands)));
 
   constexpr size_t kThreshold = 4;
   if (operands[0].format != Format::Coo || site.count() <= kThreshold) return;
@@ -196,8 +206,7 @@ void ask_uncoalesced(Site& site) {
   const Sizes shape = sparse_operands(site.node())[0].shape;
   const int64_t count = site.sizes(0)[0];
   const DType dtype = site.type(0).dtype;
-  const Grid grid =
-      grid_for(reach(shape[0], dtype), reach(shape[1], dtype), count, crowded_side(static_cast<double>(count)));
+  const Grid grid = grid_for(reach(shape[0], dtype), reach(shape[1], dtype), count, crowded_side(count));
   ask_drawn(site, 0, "places in any order, some repeated", [=](const Stream& stream) {
     Dice dice(stream, stream.input);
     Places places;

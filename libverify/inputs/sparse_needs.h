@@ -9,7 +9,8 @@ namespace msverify {
 void ask_sparse(Site& site);
 void ask_sparse_division(Site& site);
 // The same within few rows and columns, so that the places of two operands meet however large the shape is.
-void ask_sparse_meeting(Site& site);
+void ask_sparse_sum(Site& site);
+void ask_sparse_product(Site& site);
 // COO places in any order, of which some repeat.
 void ask_uncoalesced(Site& site);
 

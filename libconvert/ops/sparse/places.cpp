@@ -110,8 +110,9 @@ Integers sorted_order(const Places& places) {
   Integers order(places.size());
   std::iota(order.begin(), order.end(), int64_t{0});
   if (std::is_sorted(places.begin(), places.end())) return order;
-  std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
-    return std::tie(places[static_cast<size_t>(a)], a) < std::tie(places[static_cast<size_t>(b)], b);
+  std::sort(order.begin(), order.end(), [all = places.data()](int64_t a, int64_t b) {
+    if (all[a].row != all[b].row) return all[a].row < all[b].row;
+    return all[a].column != all[b].column ? all[a].column < all[b].column : a < b;
   });
   return order;
 }
