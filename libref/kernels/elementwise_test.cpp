@@ -174,7 +174,7 @@ TEST_P(FunctionRule, ContainsEveryCorrectResultAndLittleMore) {
       const bool is_exact = a[i].radius + b[i].radius == 0;
       Wide spread = 0;
       const auto reach = [&](Wide exact) {
-        spread = std::isfinite(exact - centre) ? std::max(spread, std::abs(exact - centre)) : Wide{kInfinity};
+        spread = std::isfinite(exact - centre) ? std::max(spread, std::abs(exact - centre)) : HUGE_VALL;
       };
       // The ends of a narrow float64 ball may round outwards.
       if (type == Float64 && !is_exact) {
