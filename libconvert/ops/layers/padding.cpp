@@ -423,8 +423,8 @@ void expect_batch_of_channels(Call& call, size_t widths, Border border) {
 
 void infer_pad_v3(Call& call) {
   expect_usable(call, {"mode", "paddings_contiguous", "paddings"});
-  std::optional<Border> border;
-  const bool has_mode = passes(call, [&] { border = pad_v3_border(call); });
+  const bool has_mode = passes(call, [&] { pad_v3_border(call); });
+  const std::optional<Border> border = has_mode ? pad_v3_border(call) : std::nullopt;
   if (has_mode) expect_fill_input(call, !border);
   const Sizes widths = pad_v3_widths(call);
   if (has_widths_as_input(call) && !kIndexTypes.contains(call.input(1).dtype)) return;
