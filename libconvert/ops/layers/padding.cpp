@@ -424,16 +424,17 @@ void expect_batch_of_channels(Call& call, size_t widths, Border border) {
 void infer_pad_v3(Call& call) {
   expect_usable(call, {"mode", "paddings_contiguous", "paddings"});
   const bool has_mode = passes(call, [&] { pad_v3_border(call); });
-  const std::optional<Border> border = has_mode ? pad_v3_border(call) : std::nullopt;
-  if (has_mode) expect_fill_input(call, !border);
+  const bool has_border = has_mode && pad_v3_border(call).has_value();
+  if (has_mode) expect_fill_input(call, !has_border);
   const Sizes widths = pad_v3_widths(call);
   if (has_widths_as_input(call) && !kIndexTypes.contains(call.input(1).dtype)) return;
   const Pads pads = from_last_axis(call, widths);
-  if (border) {
-    expect_batch_of_channels(call, widths.size(), *border);
-    expect_border(call, pads, *border);
+  if (has_border) {
+    const Border kind = pad_v3_border(call).value();
+    expect_batch_of_channels(call, widths.size(), kind);
+    expect_border(call, pads, kind);
     const Profile& chip = *call.target().chip;
-    expect(call, border != Border::Wrap || chip.traits.flag("pad_v3_wraps"), kChipWrap,
+    expect(call, kind != Border::Wrap || chip.traits.flag("pad_v3_wraps"), kChipWrap,
            "mode is circular; on {} it must be constant, reflect or edge", chip.name);
   } else if (has_mode) {
     expect_crops_within(call, pads);

@@ -73,7 +73,7 @@ bool read_calculated(Call& call, const Attrs& attrs, size_t first, Windows& wind
   bool is_sound = expect(call, ceil_mode == 0 || ceil_mode == 1, kRange,
                          "ceil_mode is {}; it must be 0 (floor) or 1 (ceil)", ceil_mode);
   const Sizes dilation = attrs.integers("dilation", {1});
-  if (dilation != Sizes(dilation.size(), 1)) {
+  if (std::any_of(dilation.begin(), dilation.end(), [](int64_t step) { return step != 1; })) {
     is_sound &= read_entries(call, pooled_entries(call, attrs, "dilation", first, 3), "dilation", windows,
                              &WindowAxis::dilation);
   }
