@@ -140,13 +140,34 @@ void require_valid(const LoadedGraph& loaded) {
   if (has_errors(loaded.diagnostics)) throw InvalidGraph(loaded.graph.path, loaded.diagnostics);
 }
 
+[[noreturn]] void refuse_to_run(const Graph& graph, const Node& node, const std::string& message) {
+  throw Error(
+      printable(fmt::format("{}:{}:{}: {}: {}", graph.path, node.where.line, node.where.column, node.name, message)));
+}
+
 void require_runnable(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     const std::string_view reason = find_op(node.op)->not_runnable;
-    if (reason.empty()) continue;
-    const std::string message = fmt::format("{} can be checked but not run: {}", node.op, reason);
-    throw Error(
-        printable(fmt::format("{}:{}:{}: {}: {}", graph.path, node.where.line, node.where.column, node.name, message)));
+    if (!reason.empty()) refuse_to_run(graph, node, fmt::format("{} can be checked but not run: {}", node.op, reason));
+  }
+}
+
+// An intermediate is never stored whole, so no limit on memory stops one that would take days to compute.
+void require_computable(const Graph& graph) {
+  constexpr int kMostElementsLog2 = 36;
+  const auto is_huge = [&](ValueId id) {
+    const Dim count = element_count(graph.type(id).shape);
+    return count.is_static() && count.size() > int64_t{1} << kMostElementsLog2;
+  };
+  // These are stored, and so are refused with the memory that they would need.
+  if (std::any_of(graph.inputs.begin(), graph.inputs.end(), is_huge)) return;
+  if (std::any_of(graph.outputs.begin(), graph.outputs.end(), is_huge)) return;
+  for (const Node& node : graph.nodes) {
+    const auto huge = std::find_if(node.outputs.begin(), node.outputs.end(), is_huge);
+    if (huge == node.outputs.end()) continue;
+    refuse_to_run(graph, node,
+                  fmt::format("{} gives {}; a run computes tensors of up to 2^{} elements", node.op,
+                              to_string(graph.type(*huge)), kMostElementsLog2));
   }
 }
 
@@ -186,6 +207,7 @@ void make_runnable(LoadedGraph& loaded, std::span<const std::optional<Tensor>> i
   expand(loaded.graph, loaded.target, ExpandMode::ForRunning, loaded.diagnostics, data_by_value(loaded.graph, inputs));
   require_valid(loaded);
   require_runnable(loaded.graph);
+  require_computable(loaded.graph);
 }
 
 }  // namespace msconv

@@ -5,6 +5,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <new>
 #include <utility>
@@ -90,7 +91,8 @@ std::unique_ptr<Command> parse(const std::string& name, const std::string& summa
 
   const std::string hint = "; see '" + name + (chosen ? " " + first_word : "") + " --help'";
   if (!chosen && first_word != "-h" && first_word != "--help" && first_word != "--version") {
-    const std::string found = argc > 1 ? "'" + first_word + "' is not a command" : "a command is needed";
+    std::string found = argc > 1 ? "'" + first_word + "' is not a command" : "a command is needed";
+    if (first_word.starts_with('-')) found += ", and flags go after the command";
     throw Error(found + "; the commands are " + joined(names, ", ") + hint);
   }
   try {
@@ -100,6 +102,8 @@ std::unique_ptr<Command> parse(const std::string& name, const std::string& summa
     print(parser.help());
   } catch (const CLI::CallForVersion& version) {
     print(version.what() + std::string("\n"));
+  } catch (const CLI::ExtrasError&) {  // Its own message lists them backwards.
+    throw Error("not expected here: " + joined(parser.remaining(true), " ") + hint);
   } catch (const CLI::ParseError& error) {
     throw Error(error.what() + hint);
   }
@@ -174,6 +178,7 @@ void Arguments::flag(std::string names, std::string help, bool& value) {
 void register_command(CommandInfo info) { commands().push_back(std::move(info)); }
 
 int run_program(std::string_view name, std::string_view summary, int argc, const char* const* argv) noexcept {
+  std::signal(SIGXFSZ, SIG_IGN);  // A write past `ulimit -f` then fails like one to a full disk.
   try {
     return static_cast<int>(run_and_report(std::string(name), std::string(summary), argc, argv));
   } catch (...) {

@@ -8,6 +8,7 @@
 
 #include "libconvert/support/error.h"
 #include "libconvert/support/files.h"
+#include "libconvert/support/json.h"
 #include "libconvert/support/open_file.h"
 
 namespace app {
@@ -52,6 +53,18 @@ bool is_graph_file(const fs::directory_entry& entry) {
   }
 }
 
+// A report may quote a graph, so only the outermost keys count.
+bool is_whole_graph(const std::string& path) {
+  try {
+    if (!names_graph_file(path)) return false;
+    const msconv::Json root = msconv::parse_json(msconv::read_file(path));
+    const msconv::Json& first = root.is_array() && !root.as_array().empty() ? root.as_array().front() : root;
+    return first.is_object() && (first.find("input_desc") != nullptr || first.find("expand_info") != nullptr);
+  } catch (const msconv::Error&) {
+    return false;
+  }
+}
+
 void add_directory(const std::string& directory, GraphFiles& found) {
   std::vector<std::string> paths;
   size_t skipped = 0;
@@ -93,6 +106,11 @@ GraphFiles find_graph_files(const std::vector<std::string>& arguments) {
 bool names_graph_file(const std::string& path) {
   std::error_code unreachable;
   return fs::is_regular_file(path, unreachable) && holds_graph(path);
+}
+
+void refuse_to_replace_graph(const std::string& path) {
+  if (is_whole_graph(path))
+    throw msconv::Error(path + " holds a graph, which a report must not replace; name another file");
 }
 
 }  // namespace app

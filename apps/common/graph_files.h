@@ -18,4 +18,7 @@ GraphFiles find_graph_files(const std::vector<std::string>& arguments);
 // Whether the path is a regular file that looks like a graph. Throws Error if it cannot be read.
 bool names_graph_file(const std::string& path);
 
+// For the path of a report. Throws Error if it holds a graph, as it does in `check --json a.json b.json`.
+void refuse_to_replace_graph(const std::string& path);
+
 }  // namespace app

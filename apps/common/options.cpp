@@ -8,6 +8,7 @@
 #include <cmath>
 #include <limits>
 
+#include "apps/common/graph_files.h"
 #include "apps/common/terminal.h"
 #include "libconvert/ge/catalog.h"
 #include "libconvert/support/files.h"
@@ -134,7 +135,11 @@ void add_threads_option(Arguments& arguments, int& threads) {
 }
 
 void JsonOutput::declare(Arguments& arguments) {
-  arguments.option("--json", "PATH", "Write the whole result as JSON; - is stdout and silences the text", path_);
+  arguments.option("--json", "PATH", "Write the whole result as JSON; - is stdout and silences the text",
+                   [this](const std::string& path) {
+                     path_ = path;
+                     if (!silences_text()) refuse_to_replace_graph(path);
+                   });
 }
 
 void JsonOutput::write(const msconv::Json& report) const {

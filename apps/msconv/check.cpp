@@ -5,12 +5,11 @@
 #include <algorithm>
 
 #include "apps/common/graph_files.h"
-#include "apps/common/options.h"
 #include "apps/common/terminal.h"
+#include "apps/msconv/graph_flags.h"
 #include "apps/msconv/inline_op.h"
 #include "apps/msconv/report.h"
 #include "libconvert/formats/picture.h"
-#include "libconvert/tensor/graph_data.h"
 
 namespace app {
 namespace {
@@ -30,13 +29,10 @@ class Check : public Command {
     const auto add_file = [this](const std::string& path) { files_.push_back(path); };
     arguments.option("FILE", "", "Graph kernels, operator files, or directories of them", add_file).repeatable();
     op_.declare(arguments);
-    add_load_options(arguments, load_);
-    arguments.option("--inputs", "PATH", "Input data, which fixes dynamic sizes and is held to the rules on data",
-                     inputs_);
+    flags_.declare(arguments);
     arguments.flag("-v,--verbose", "With several files, show notes, and the valid files with their outputs",
                    is_verbose_);
     json_.declare(arguments);
-    add_threads_option(arguments, threads_);
   }
 
   ExitStatus run() override {
@@ -47,7 +43,8 @@ class Check : public Command {
 
     std::vector<Outcome> outcomes(found.paths.size());
     const auto check_one = [&](size_t i) { outcomes[i] = outcome_of(found.paths[i]); };
-    tbb::task_arena arena(std::min(threads_, tbb::this_task_arena::max_concurrency()));
+    const int cores = tbb::this_task_arena::max_concurrency();
+    tbb::task_arena arena(flags_.threads() > 0 ? std::min(flags_.threads(), cores) : cores);
     arena.execute([&] { tbb::parallel_for(size_t{0}, outcomes.size(), check_one); });
 
     ExitStatus status = ExitStatus::Success;
@@ -70,10 +67,9 @@ class Check : public Command {
  private:
   Outcome outcome_of(const std::string& path) const {
     try {
-      LoadedGraph loaded = op_.is_given() ? graph_from_json(op_.request(), path, load_) : read_graph(path, load_);
-      GivenTensors given;
-      if (!inputs_.empty() && !has_errors(loaded.diagnostics)) given = read_inputs(inputs_, loaded.graph);
-      check(loaded, given.tensors);
+      LoadedGraph loaded =
+          op_.is_given() ? graph_from_json(op_.request(), path, flags_.load()) : read_graph(path, flags_.load());
+      flags_.check(loaded);
       const ExitStatus status = has_errors(loaded.diagnostics) ? ExitStatus::Negative : ExitStatus::Success;
       return {status, text_of(loaded), json_.is_wanted() ? report_of(loaded) : Json()};
     } catch (const Error& error) {
@@ -127,11 +123,9 @@ class Check : public Command {
 
   std::vector<std::string> files_;
   InlineOp op_;
-  LoadOptions load_;
-  std::string inputs_;
+  GraphFlags flags_;
   bool is_verbose_ = false;
   JsonOutput json_;
-  int threads_ = tbb::this_task_arena::max_concurrency();
 };
 
 const Subcommand<Check> kCheck("check", "Report every rule that a kernel or an operator breaks",

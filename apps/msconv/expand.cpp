@@ -1,7 +1,7 @@
 #include "libconvert/expand/expand.h"
 
-#include "apps/common/options.h"
 #include "apps/common/terminal.h"
+#include "apps/msconv/graph_flags.h"
 #include "apps/msconv/report.h"
 #include "libconvert/formats/kernel_json.h"
 #include "libconvert/support/files.h"
@@ -16,14 +16,14 @@ class Expand : public Command {
   void declare(Arguments& arguments) override {
     arguments.positional("FILE", "A graph kernel or an operator file", file_);
     arguments.option("-o,--output", "OUT", "Where to write the expanded kernel (default: stdout)", output_);
-    add_load_options(arguments, load_);
+    flags_.declare(arguments);
     json_.declare(arguments);
   }
 
   ExitStatus run() override {
-    LoadedGraph loaded = read_graph(file_, load_);
+    LoadedGraph loaded = read_graph(file_, flags_.load());
     Graph& graph = loaded.graph;
-    check(loaded);
+    flags_.check(loaded);
     const bool is_expanded =
         !has_errors(loaded.diagnostics) && expand(graph, loaded.target, ExpandMode::AsRelease, loaded.diagnostics);
     log_diagnostics(loaded);
@@ -51,7 +51,7 @@ class Expand : public Command {
 
   std::string file_;
   std::string output_ = "-";
-  LoadOptions load_;
+  GraphFlags flags_;
   JsonOutput json_;
 };
 

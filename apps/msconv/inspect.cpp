@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "apps/common/options.h"
+#include "apps/common/graph_files.h"
 #include "apps/common/terminal.h"
+#include "apps/msconv/graph_flags.h"
 #include "apps/msconv/report.h"
 #include "libconvert/formats/picture.h"
 #include "libconvert/ops/sparse/invariants.h"
@@ -186,21 +187,28 @@ Json report_of(const LoadedGraph& loaded) {
   return report;
 }
 
+std::string format_of(const std::string& path) {
+  if (path.ends_with(".svg")) return "svg";
+  return path.ends_with(".dot") || path.ends_with(".gv") ? "dot" : "text";
+}
+
 class Inspect : public Command {
  public:
   void declare(Arguments& arguments) override {
     arguments.positional("FILE", "A graph kernel or an operator file", file_);
-    arguments.choice("--format", {"text", "dot", "svg"}, "A listing, Graphviz source or a drawing (default: text)",
-                     format_);
+    arguments.choice("--format", {"text", "dot", "svg"},
+                     "A listing, Graphviz source or a drawing (default: by OUT's extension, else text)", format_);
     arguments.option("-o,--output", "OUT", "Where to write it (default: stdout)", output_);
-    add_load_options(arguments, load_);
+    flags_.declare(arguments);
     json_.declare(arguments);
   }
 
   // An invalid graph is shown as far as it can be read, since that is when a look helps most.
   ExitStatus run() override {
-    LoadedGraph loaded = read_graph(file_, load_);
-    check(loaded);
+    if (output_ != "-") refuse_to_replace_graph(output_);
+    if (format_.empty()) format_ = format_of(output_);
+    LoadedGraph loaded = read_graph(file_, flags_.load());
+    flags_.check(loaded);
     log_diagnostics(loaded);
     const bool is_valid = !has_errors(loaded.diagnostics);
     if (is_valid || !loaded.graph.nodes.empty()) show(loaded);
@@ -224,16 +232,16 @@ class Inspect : public Command {
   }
 
   std::string file_;
-  std::string format_ = "text";
+  std::string format_;
   std::string output_ = "-";
-  LoadOptions load_;
+  GraphFlags flags_;
   JsonOutput json_;
 };
 
 const Subcommand<Inspect> kInspect("inspect", "Show a graph's inputs, outputs, operators and sizes",
                                    {
                                        "msconv inspect kernel.json",
-                                       "msconv inspect kernel.json --format svg -o kernel.svg",
+                                       "msconv inspect kernel.json -o kernel.svg",
                                        "msconv inspect kernel.json --format dot | dot -Tpng -o kernel.png",
                                    });
 

@@ -22,6 +22,8 @@ const Rule kUndefined{"tensor.undefined", Basis::Format, "A tensor is a kernel i
 const Rule kRedefined{"tensor.redefined", Basis::Format, "A tensor name is defined once."};
 const Rule kNotConstant{"setting.not-constant", Basis::Format,
                         "An axis, shape or other setting that is passed as an input is a constant."};
+const Rule kInputValue{"kernel.input.value", Basis::Format,
+                       "A constant is an op's operand, and no input of the kernel."};
 const Rule kSettingDiffers{"setting.differs", Basis::Format,
                            "A setting that is both an attribute and an input has the same value in both places."};
 
@@ -258,7 +260,14 @@ class KernelReader {
     const std::vector<const Json*> inputs = tensors_at(root_, "input_desc");
     graph_.values.reserve(inputs.size() + 2 * ops.size());
     by_name_.reserve(inputs.size() + ops.size());
-    for (const Json* tensor : inputs) graph_.inputs.push_back(define(*tensor, ""));
+    for (const Json* tensor : inputs) {
+      graph_.inputs.push_back(define(*tensor, ""));
+      if (!graph_.values[graph_.inputs.back()].has_type || given(*tensor, "value") == nullptr) continue;
+      warn(kInputValue, *tensor,
+           fmt::format(
+               "the value of the kernel input '{}' is ignored; a constant is listed only in the ops that read it",
+               graph_.values[graph_.inputs.back()].name));
+    }
     read_ops(ops);
     for (const Json* tensor : tensors_at(root_, "output_desc")) graph_.outputs.push_back(use(*tensor, ""));
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "libconvert/ops/builder.h"
 #include "libconvert/ops/op.h"
@@ -17,6 +18,17 @@ const Rule kNoBFloat16{"chip.dtype.bfloat16", Basis::Chip, "bfloat16 is used onl
 
 Diagnostic diagnostic_at(const Node& node, const Rule& rule, Severity severity, const std::string& message) {
   return {&rule, severity, message, node.where, node.name};
+}
+
+std::string unknown_op_message(const std::string& name) {
+  const auto same_letter = [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); };
+  static const std::vector<ListedOp> kKnown = all_ops();
+  const auto meant = std::find_if(kKnown.begin(), kKnown.end(), [&](const ListedOp& op) {
+    return std::equal(name.begin(), name.end(), op.def->name.begin(), op.def->name.end(), same_letter);
+  });
+  const std::string hint =
+      meant == kKnown.end() ? "'msconv list operators' names them all" : fmt::format("write \"{}\"", meant->def->name);
+  return fmt::format("{} is not a known operator; {}", to_text(name), hint);
 }
 
 void require_in_release(Call& call, const OpDef& def) {
@@ -103,9 +115,7 @@ void Call::note(const Rule& rule, const std::string& message) {
 bool infer(Call& call) {
   try {
     const OpDef* def = find_op(call.node().op);
-    if (def == nullptr) {
-      throw RuleError(kUnknownOp, fmt::format("{} is not a known operator", to_text(call.node().op)));
-    }
+    if (def == nullptr) throw RuleError(kUnknownOp, unknown_op_message(call.node().op));
     require_in_release(call, *def);
     require_arity(call, def->inputs);
     if (def->infer != nullptr) {

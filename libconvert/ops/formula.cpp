@@ -33,6 +33,13 @@ Axes tiled_axes(const Axes& logical, size_t logical_rank) {
   return stored;
 }
 
+// Steps write a scalar as [1], as kernels do. While the results of an operator file are inferred it is [] instead.
+// They count as declared from then on, so this adds no step to an expansion.
+Expr as_scalar(Expr x) {
+  const Call& call = x.builder().call();
+  return call.graph().is_single_op && call.declared(0) == nullptr ? reshape(x, {}, x.type().layout) : x;
+}
+
 void require_writable(Expr target, Expr value) {
   Builder& b = target.builder();
   const std::string& name = b.steps().values[target.id()].name;
@@ -53,7 +60,9 @@ Expr elementwise(std::string_view op, const std::vector<Operand>& operands, Attr
     inputs.push_back(operand.tensor ? *operand.tensor : b.constant(operand.number, model.dtype()));
     expect_layout(inputs.back(), {kDefaultLayout, kNchw, kNhwc, kFractalNz});
   }
-  return b.emit(op, inputs, std::move(attrs));
+  const Expr result = b.emit(op, inputs, std::move(attrs));
+  const auto has_axes = [](const Operand& operand) { return operand.tensor && operand.tensor->rank() > 0; };
+  return result.rank() == 0 || std::any_of(operands.begin(), operands.end(), has_axes) ? result : as_scalar(result);
 }
 
 Expr cast(Expr x, DType dtype) {
@@ -92,14 +101,15 @@ Shape without_axes(const Shape& shape, const Axes& axes) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (!contains(axes, axis)) kept.push_back(shape[axis]);
   }
-  return kept.empty() ? Shape{1} : kept;
+  return kept;
 }
 
 Expr reduce(std::string_view op, Expr x, const Axes& axes, Reduced reduced, Attrs attrs) {
   if (axes.empty()) return x;
   attrs.set("axis", Sizes(axes.begin(), axes.end()));
   attrs.set("keep_dims", reduced == Reduced::Kept);
-  return x.builder().emit(op, {x}, std::move(attrs));
+  const Expr result = x.builder().emit(op, {x}, std::move(attrs));
+  return reduced == Reduced::Dropped && axes.size() == x.rank() ? as_scalar(result) : result;
 }
 
 size_t channel_axis(Expr x) {

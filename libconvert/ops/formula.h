@@ -58,7 +58,7 @@ using Axes = std::vector<size_t>;
 Axes axes_between(size_t first, size_t end);
 Dim count_along(const Shape& shape, const Axes& axes);
 Shape with_ones_at(Shape shape, const Axes& axes);
-Shape without_axes(const Shape& shape, const Axes& axes);  // [1] if none is left.
+Shape without_axes(const Shape& shape, const Axes& axes);
 
 enum class Reduced { Dropped, Kept };
 Expr reduce(std::string_view op, Expr x, const Axes& axes, Reduced reduced, Attrs attrs = {});

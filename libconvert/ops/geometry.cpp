@@ -12,6 +12,7 @@ namespace msconv {
 namespace {
 
 const Rule kAxisRange{"axis.out-of-range", Basis::Mathematics, "An axis of a tensor of rank r is from -r to r - 1."};
+const Rule kAxisRepeated{"axis.repeated", Basis::Mathematics, "A list of axes to reduce or drop names each one once."};
 const Rule kTiledBroadcast{"broadcast.fractal-nz", Basis::Format,
                            "Beside a FRACTAL_NZ operand, a plain one is [1], or a row or a column whose length is a "
                            "multiple of 16."};
@@ -112,7 +113,14 @@ std::vector<size_t> reduced_axes(const Attrs& attrs, size_t rank) {
   const Sizes listed = attrs.integers("axis", {});
   // [] stands for [1], so it may name that axis.
   std::vector<bool> is_reduced(std::max<size_t>(rank, 1), listed.empty() && !attrs.flag("skip_mode", false));
-  for (const int64_t axis : listed) is_reduced[normalise_axis(axis, is_reduced.size())] = true;
+  for (const int64_t written : listed) {
+    const size_t axis = normalise_axis(written, is_reduced.size());
+    if (is_reduced[axis]) {
+      throw RuleError(kAxisRepeated, fmt::format("axis is {}, which names axis {} twice; list each one once",
+                                                 excerpt(Json(listed)), axis));
+    }
+    is_reduced[axis] = true;
+  }
   std::vector<size_t> axes;
   for (size_t axis = 0; axis < rank; ++axis) {
     if (is_reduced[axis]) axes.push_back(axis);

@@ -20,7 +20,7 @@ const Rule kOneHotValues{"one-hot.values", Basis::Format, "OneHot's on and off v
 Shape axes_from(const Shape& shape, size_t begin) { return axes_between(shape, begin, shape.size()); }
 
 void add_indexed(Call& call, DType dtype, Shape shape) {
-  call.add_result({dtype, at_least_1d(std::move(shape)), stated_layout(call, call.input(0).layout)});
+  call.add_result({dtype, result_shape(call, std::move(shape)), stated_layout(call, call.input(0).layout)});
 }
 
 int64_t new_axis_size(const Call& call, std::string_view name) {

@@ -97,8 +97,8 @@ void infer_reshape(Call& call) {
            "{} has {} elements; to become {} it must have a multiple of {}", input.shape, count, target, others);
     *open = floor_div(count, others);
   }
-  call.add_result(
-      {input.dtype, at_least_1d(std::move(target)), stated_layout(call, call.attrs().text("format", kDefaultLayout))});
+  call.add_result({input.dtype, result_shape(call, std::move(target)),
+                   stated_layout(call, call.attrs().text("format", kDefaultLayout))});
 }
 
 void infer_broadcast_to(Call& call) {
@@ -117,7 +117,7 @@ void infer_broadcast_to(Call& call) {
     size = keeps_input ? input[input.size() - back] : declared->shape[target.size() - back];
   }
   expect_broadcasts_to(call, input, target);
-  add_moved(call, at_least_1d(std::move(target)));
+  add_moved(call, result_shape(call, std::move(target)));
 }
 
 void infer_identity(Call& call) { add_moved(call, call.input(0).shape); }
@@ -188,7 +188,7 @@ void infer_strided_slice(Call& call) {
     expect(call, claim, kSliceIndex, "an axis that is dropped has {} elements; for its index it must have {} or more",
            claim.right, claim.left);
   }
-  add_moved(call, at_least_1d(std::move(plan.result)));
+  add_moved(call, result_shape(call, std::move(plan.result)));
 }
 
 Sizes pad_widths(const Call& call, std::string_view name) {

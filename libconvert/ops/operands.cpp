@@ -140,6 +140,10 @@ Shape at_least_1d(Shape shape) {
   return shape;
 }
 
+Shape result_shape(const Call& call, Shape shape) {
+  return call.graph().is_single_op ? std::move(shape) : at_least_1d(std::move(shape));
+}
+
 std::string stated_layout(const Call& call, std::string_view otherwise) {
   const TensorType* declared = call.declared(0);
   return declared != nullptr ? declared->layout : std::string(otherwise);

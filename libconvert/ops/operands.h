@@ -96,6 +96,9 @@ void expect_broadcasts_to(Call& call, const Shape& from, const Shape& to);
 // A kernel writes a scalar as [1].
 Shape at_least_1d(Shape shape);
 
+// A scalar result is [1] in a kernel, and [] in an operator file.
+Shape result_shape(const Call& call, Shape shape);
+
 // For an operator under which a layout is only a label: the file's, if it states one.
 std::string stated_layout(const Call& call, std::string_view otherwise);
 

@@ -25,7 +25,7 @@ void add_reduced(Call& call, DType dtype, const std::vector<size_t>& axes) {
     ++next;
     if (keeps_axes) shape.emplace_back(1);
   }
-  call.add_result({dtype, at_least_1d(std::move(shape)), stated_layout(call, kDefaultLayout)});
+  call.add_result({dtype, result_shape(call, std::move(shape)), stated_layout(call, kDefaultLayout)});
 }
 
 void expect_elements_along(Call& call, size_t axis) {
@@ -63,6 +63,8 @@ void infer_whole_test(Call& call) {
   if (call.attrs().has("dst_type")) {
     dtype = call.attrs().dtype("dst_type");
     expect(call, kOrdered.contains(dtype), kResultType, "dst_type is {}; it must be {}", dtype, kOrdered.description);
+  } else if (call.declared(0) != nullptr && kOrdered.contains(call.declared(0)->dtype)) {
+    dtype = call.declared(0)->dtype;
   }
   call.add_result({dtype, {1}});
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -44,6 +45,22 @@ int write_and_close(int descriptor, std::initializer_list<std::string_view> piec
   return error;
 }
 
+// A plain open() of a named pipe waits for ever if nobody writes to it. Here such a pipe reads as empty, after a
+// moment in which a writer may start.
+int open_for_reading(const std::string& path) {
+  constexpr int kWriterGraceMilliseconds = 2000;
+  pollfd file{open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), POLLIN, 0};
+  if (file.fd < 0) fail(path, "read", errno);
+  poll(&file, 1, kWriterGraceMilliseconds);
+  fcntl(file.fd, F_SETFL, 0);
+  return file.fd;
+}
+
+bool is_pipe(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
 std::string without_links(const std::string& path) {
   char resolved[PATH_MAX];
   return realpath(path.c_str(), resolved) != nullptr ? resolved : path;
@@ -56,8 +73,7 @@ std::string temporary_beside(const std::string& path) {
 
 }  // namespace
 
-OpenFile::OpenFile(std::string path) : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
-  if (descriptor_ < 0) fail(path_, "read", errno);
+OpenFile::OpenFile(std::string path) : path_(std::move(path)), descriptor_(open_for_reading(path_)) {
   struct stat status{};
   if (fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode)) size_ = static_cast<uint64_t>(status.st_size);
 }
@@ -97,6 +113,7 @@ std::string read_file(const std::string& path) {
     const size_t start = text.size();
     text.resize(start + step);
     text.resize(start + file.read(&text[start], step));
+    if (text.empty() && is_pipe(path)) throw Error(path + ": the pipe has no writer, or has been read already");
     if (text.size() < start + step) return text;
   }
   throw Error(fmt::format("{}: the file is over the limit of {} MiB for text", path, kMaxTextBytes >> 20));

@@ -111,6 +111,9 @@ class JsonBuilder {
                                   inner.is_array() ? "list" : "object", inner.where.line, inner.where.column));
     }
     if (text_.find_first_not_of(" \t\r\n") == std::string_view::npos) throw JsonError({1, 1}, "the file is empty");
+    if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) {
+      throw JsonError({1, 1}, "the file starts with the byte-order mark of UTF-16; save it as UTF-8");
+    }
     const size_t at = std::min(std::max(bytes_read, size_t{1}) - 1, text_.size());
     if (text_.substr(at).starts_with("NaN") || text_.substr(at).starts_with("Infinity")) {
       throw JsonError(locate(at), R"(invalid JSON: it has no NaN or Infinity; write "nan", "inf" or "-inf")");

@@ -8,11 +8,14 @@
 #include <utility>
 
 #include "libconvert/support/open_file.h"
+#include "libconvert/tensor/misfit.h"
 #include "libconvert/tensor/narrow_float.h"
 #include "libconvert/tensor/tensor_store.h"
 
 namespace msconv {
 namespace {
+
+const Rule kMisfit{"data.misfit", Basis::Format, "A data file holds its tensor's declared type and shape."};
 
 // A tensor to look for. It is not looked for under a name that is empty.
 struct Wanted {
@@ -121,8 +124,9 @@ Tensor read_as(const TensorStore& store, const std::string& stored_name, const V
     tensor = tensor.reshaped(Sizes(type.shape.size(), 1));
   }
   if (tensor.dtype() == type.dtype && (!value.has_rank || fits(tensor.shape(), type.shape))) return tensor;
-  throw Error(fmt::format("{}: holds {}{}, but {} '{}' is {}", store.source(stored_name), name_of(stored.dtype()),
-                          to_string(stored.shape()), role, value.name, to_string(type)));
+  throw RuleError(kMisfit,
+                  fmt::format("{}: holds {}{}, but {} '{}' is {}", store.source(stored_name), name_of(stored.dtype()),
+                              to_string(stored.shape()), role, value.name, to_string(type)));
 }
 
 GivenTensors none_given(size_t count) {
@@ -177,11 +181,18 @@ GivenTensors read_inputs(const std::string& path, const Graph& graph) {
   const Matcher matcher(path);
   const std::vector<std::string> matched = matcher.match_some(wanted_inputs(graph), "input");
   GivenTensors given = none_given(matched.size());
+  Diagnostics misfits;
   for (size_t i = 0; i < matched.size(); ++i) {
     if (matched[i].empty()) continue;
+    const Value& input = graph.values[graph.inputs[i]];
     given.sources[i] = matcher.store().source(matched[i]);
-    given.tensors[i] = read_as(matcher.store(), matched[i], graph.values[graph.inputs[i]], "input");
+    try {
+      given.tensors[i] = read_as(matcher.store(), matched[i], input, "input");
+    } catch (const RuleError& misfit) {
+      misfits.push_back({misfit.rule, Severity::Error, misfit.what(), input.where});
+    }
   }
+  if (!misfits.empty()) throw MisfitInputs(misfits.front().message, misfits, std::move(given));
   return given;
 }
 

@@ -27,6 +27,13 @@ bool has_extension(const std::string& path, std::string_view extension) {
 
 bool is_tensor_file(const std::string& path) { return has_extension(path, ".npy") || has_extension(path, ".bin"); }
 
+// Tensors are measured and mapped, which a pipe or a device does not allow.
+void refuse_stream(const std::string& path) {
+  std::error_code unreachable;
+  if (fs::is_other(path, unreachable))
+    throw Error(path + ": is a pipe or a device; tensors are read from regular files");
+}
+
 template <typename Map>
 std::vector<std::string> keys_of(const Map& map) {
   std::vector<std::string> keys;
@@ -57,6 +64,7 @@ class LooseFiles : public TensorStore {
 
   Tensor read(const std::string& name, DType dtype, const Shape& shape) const override {
     const auto read_one = [&](const std::string& path) {
+      refuse_stream(path);
       return has_extension(path, ".bin") ? read_raw(path, dtype, shape) : read_npy(path);
     };
     const std::vector<std::string>& paths = paths_.at(name);
@@ -89,7 +97,9 @@ class NpzArchive : public TensorStore {
     const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(archive_.get(), 0));
     for (zip_uint64_t index = 0; index < count; ++index) {
       zip_stat_t entry;
-      if (zip_stat_index(archive_.get(), index, 0, &entry) != 0) fail(path, zip_strerror(archive_.get()));
+      if (zip_stat_index(archive_.get(), index, ZIP_FL_ENC_RAW, &entry) != 0) {
+        fail(path, zip_strerror(archive_.get()));
+      }
       const std::string file = entry.name;
       if (has_extension(file, ".npy") && !entries_.emplace(file.substr(0, file.rfind('.')), entry).second) {
         throw Error(fmt::format("{}: '{}' is in the archive twice", path, file));
@@ -147,6 +157,7 @@ std::vector<std::string> tensor_files_in(const std::string& directory) {
 std::unique_ptr<TensorStore> TensorStore::open(const std::string& path) {
   std::error_code unreachable;
   if (fs::is_directory(path, unreachable)) return std::make_unique<LooseFiles>(tensor_files_in(path), false);
+  refuse_stream(path);
   std::string magic(2, '\0');
   OpenFile(path).read(magic.data(), magic.size());
   if (is_tensor_file(path)) return std::make_unique<LooseFiles>(std::vector{path}, true);

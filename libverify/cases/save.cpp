@@ -1,9 +1,12 @@
 #include "libverify/cases/save.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
-#include <algorithm>
 #include <filesystem>
+#include <optional>
+#include <set>
+#include <utility>
 
 #include "libconvert/support/open_file.h"
 #include "libconvert/tensor/graph_data.h"
@@ -16,10 +19,21 @@ namespace fs = std::filesystem;
 using msconv::Error;
 using msconv::Tensor;
 
+// The same for all paths that lead to one file.
+using FileIdentity = std::pair<dev_t, ino_t>;
+
+std::optional<FileIdentity> identity_of(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  return FileIdentity{status.st_dev, status.st_ino};
+}
+
 class CaseDirectory {
  public:
-  CaseDirectory(const CaseSetting& setting, const std::string& directory, bool raw)
-      : setting_(setting), directory_(directory), raw_(raw) {
+  CaseDirectory(const CaseSetting& setting, const std::string& directory, bool raw) : directory_(directory), raw_(raw) {
+    for (const InputRecord& input : setting.inputs) {
+      if (const std::optional<FileIdentity> source = identity_of(input.source)) sources_.insert(*source);
+    }
     std::error_code error;
     fs::create_directories(directory_, error);
     if (error) throw Error(fmt::format("{}: cannot create the directory: {}", directory, error.message()));
@@ -38,8 +52,8 @@ class CaseDirectory {
   }
 
   bool was_read(const std::string& path) const {
-    return std::any_of(setting_.inputs.begin(), setting_.inputs.end(),
-                       [&](const InputRecord& input) { return msconv::is_same_file(input.source, path); });
+    const std::optional<FileIdentity> file = identity_of(path);
+    return file && sources_.contains(*file);
   }
 
   void clear(const std::string& stem) const {
@@ -57,7 +71,7 @@ class CaseDirectory {
   }
 
  private:
-  const CaseSetting& setting_;
+  std::set<FileIdentity> sources_;
   fs::path directory_;
   bool raw_;
 };

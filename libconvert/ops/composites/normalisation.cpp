@@ -23,7 +23,12 @@ double count_of(Builder& b, const Shape& shape, const Axes& axes) {
 }
 
 size_t first_axis(const Builder& b, std::string_view attribute, size_t rank) {
-  return normalise_axis(b.attrs().integer(attribute, 1), rank);
+  const int64_t axis = b.attrs().integer(attribute, 1);
+  try {
+    return normalise_axis(axis, rank);
+  } catch (const RuleError& error) {  // There are two such attributes, so say which.
+    throw RuleError(*error.rule, fmt::format("in {}, the {}", attribute, error.what()));
+  }
 }
 
 // On aicore, float16 operands are widened and the results narrowed again.

@@ -74,12 +74,11 @@ void ones_like(Builder& b) {
 
 void fill(Builder& b) {
   const Expr value = b.input(0);
-  Sizes sizes = b.attrs().integers("shape");
+  const Sizes sizes = b.attrs().integers("shape");
   for (const int64_t size : sizes) {
     b.require(size >= 0, kFillShape, fmt::format("shape holds {}; sizes must be 0 or more", size));
   }
   require_shape(value, {1}, "the value");
-  if (sizes.empty()) sizes = {1};
   b.add_result(broadcast_to(value, shape_of(sizes)));
 }
 

@@ -84,7 +84,8 @@ void equal_count(Builder& b) {
   const auto [x, y] = b.inputs<2>();
   require_shape(y, x.shape(), "y");
   expect_same_layouts(b);
-  b.add_result(cast(sum_all(cast(is_equal(x, y), DType::Float32)), x.dtype()));
+  const Expr count = cast(sum_all(cast(is_equal(x, y), DType::Float32)), x.dtype());
+  b.add_result(count.rank() == 0 ? reshape(count, {1}) : count);
 }
 
 void float_status(Builder& b) {
