@@ -57,6 +57,7 @@ void execute(const Exprs& exprs, std::span<const Output> outputs) {
   for (const Stage& stage : execution.plan.stages) {
     if (stage.kept == nullptr) {
       std::vector<Sink*> sinks;
+      sinks.reserve(stage.outputs.size());
       for (const size_t position : stage.outputs) sinks.push_back(outputs[position].sink);
       run_program(stage, execution, sinks);
     } else {
