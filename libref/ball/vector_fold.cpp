@@ -21,10 +21,11 @@ struct SumLanes {
   V terms;
   V fraction;
 
+  template <bool kIsExact>
   HWY_INLINE void add(V mid, V radius) {
-    const V reach = hn::Abs(mid) + radius;
+    const V reach = kIsExact ? hn::Abs(mid) : hn::Abs(mid) + radius;
     value += mid;
-    spread += radius;
+    if (!kIsExact) spread += radius;
     magnitude += reach;
     terms += one_if(reach > all(0));
     fraction += hn::Abs(mid - hn::Round(mid));
@@ -46,42 +47,52 @@ struct MaxLanes {
 // Keeps a NaN from earlier terms.
 HWY_INLINE V raised(V earlier, V later) { return hn::IfThenElse(later > earlier, later, earlier); }
 
-}  // namespace
-
-void sum_runs_of(const Tile& tile, Runs runs, Partials& partials) {
+template <bool kIsExact>
+void add_runs(const Tile& tile, Runs runs, Partials& partials) {
   for (size_t run = 0; run < runs.count; ++run) {
     const double* mid = tile.mid + runs.offset + run * runs.length;
     const double* radius = tile.radius + runs.offset + run * runs.length;
     SumLanes lanes{all(0), all(0), all(0), all(0), all(0)};
     size_t i = 0;
-    for (; i + kLanes <= runs.length; i += kLanes) lanes.add(load(mid + i), load(radius + i));
+    for (; i + kLanes <= runs.length; i += kLanes) lanes.add<kIsExact>(load(mid + i), load(radius + i));
     if (i < runs.length) {
       const Mask inside = before(i, runs.length);
-      lanes.add(hn::IfThenElseZero(inside, load(mid + i)), hn::IfThenElseZero(inside, load(radius + i)));
+      lanes.add<kIsExact>(hn::IfThenElseZero(inside, load(mid + i)), hn::IfThenElseZero(inside, load(radius + i)));
     }
     const size_t at = runs.first + run;
     partials.fields[sum::kValue][at] += sum_of(lanes.value);
-    partials.fields[sum::kSpread][at] += sum_of(lanes.spread);
+    if (!kIsExact) partials.fields[sum::kSpread][at] += sum_of(lanes.spread);
     partials.fields[sum::kMagnitude][at] += sum_of(lanes.magnitude);
     partials.fields[sum::kTerms][at] += sum_of(lanes.terms);
     partials.fields[sum::kFraction][at] += sum_of(lanes.fraction);
   }
 }
 
-void sum_rows_of(const Tile& terms, size_t width, Partials& partials) {
+template <bool kIsExact>
+void add_rows(const Tile& terms, size_t width, Partials& partials) {
   const Tile tile = terms;
   auto& fields = partials.fields;
   for (size_t column = 0; column < width; column += kLanes) {
     SumLanes lanes{load(fields[sum::kValue] + column), load(fields[sum::kSpread] + column),
                    load(fields[sum::kMagnitude] + column), load(fields[sum::kTerms] + column),
                    load(fields[sum::kFraction] + column)};
-    for (size_t i = column; i < tile.size; i += width) lanes.add(load(tile.mid + i), load(tile.radius + i));
+    for (size_t i = column; i < tile.size; i += width) lanes.add<kIsExact>(load(tile.mid + i), load(tile.radius + i));
     store(lanes.value, fields[sum::kValue] + column);
-    store(lanes.spread, fields[sum::kSpread] + column);
+    if (!kIsExact) store(lanes.spread, fields[sum::kSpread] + column);
     store(lanes.magnitude, fields[sum::kMagnitude] + column);
     store(lanes.terms, fields[sum::kTerms] + column);
     store(lanes.fraction, fields[sum::kFraction] + column);
   }
+}
+
+}  // namespace
+
+void sum_runs_of(const Tile& tile, Runs runs, Partials& partials) {
+  tile.radius == zero_radii() ? add_runs<true>(tile, runs, partials) : add_runs<false>(tile, runs, partials);
+}
+
+void sum_rows_of(const Tile& tile, size_t width, Partials& partials) {
+  tile.radius == zero_radii() ? add_rows<true>(tile, width, partials) : add_rows<false>(tile, width, partials);
 }
 
 void max_runs_of(const Tile& tile, double sign, Runs runs, Partials& partials) {

@@ -60,6 +60,8 @@ HWY_INLINE B multiply(B a, B b) {
   return {a.mid * b.mid, hn::Abs(a.mid) * b.radius + (hn::Abs(b.mid) + b.radius) * a.radius};
 }
 
+HWY_INLINE B scale(B a, B exact) { return {a.mid * exact.mid, a.radius * hn::Abs(exact.mid)}; }
+HWY_INLINE B scale_second(B exact, B b) { return scale(b, exact); }
 HWY_INLINE B square(B a) { return multiply(a, a); }
 
 HWY_INLINE B divide(B a, B b) {
@@ -230,7 +232,10 @@ bool map_lanes(Rule rule, const Tile* in, const Rounding& rounding, Balls out) {
     case Rule::Abs: return unrounded<absolute, 0>(in, rounding, out);
     case Rule::Add: return rounded<add, 0, 1>(in, rounding, out);
     case Rule::Sub: return rounded<subtract, 0, 1>(in, rounding, out);
-    case Rule::Mul: return rounded<multiply, 0, 1>(in, rounding, out);
+    case Rule::Mul:
+      if (in[1].radius == zero_radii()) return rounded<scale, 0, 1>(in, rounding, out);
+      if (in[0].radius == zero_radii()) return rounded<scale_second, 0, 1>(in, rounding, out);
+      return rounded<multiply, 0, 1>(in, rounding, out);
     case Rule::Square: return rounded<square, 0>(in, rounding, out);
     case Rule::Div: return rounded<divide, 0, 1>(in, rounding, out);
     case Rule::Reciprocal: return rounded<reciprocal, 0>(in, rounding, out);

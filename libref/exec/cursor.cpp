@@ -1,5 +1,7 @@
 #include "libref/exec/cursor.h"
 
+#include <utility>
+
 namespace msref {
 namespace {
 
@@ -58,7 +60,8 @@ Cursor::Cursor(const Program& program, const Execution& execution)
       execution_(execution),
       buffers_(program.registers),
       tiles_(program.registers),
-      regions_(program.regions) {
+      regions_(program.regions),
+      last_starts_(program.steps.size()) {
   for (const Program::Step& step : program.steps) {
     if (step.kind == Program::Step::Kind::Pull) streams_.push_back(std::make_unique<Stream>(*step.expr, execution));
     if (step.kind == Program::Step::Kind::Fill) {
@@ -94,6 +97,7 @@ void Cursor::read_all(int64_t begin, int64_t count, const Emit& emit) {
 Tile Cursor::run(const Emit* emit) {
   using Kind = Program::Step::Kind;
   auto stream = streams_.begin();
+  auto last_start = last_starts_.begin();
   size_t size = 0;
   for (const Run& run : regions_[0]) size += static_cast<size_t>(run.count);
   for (const Program::Step& step : program_.steps) {
@@ -105,6 +109,9 @@ Tile Cursor::run(const Emit* emit) {
         break;
       case Kind::Load:
         tiles_[step.slot] = load_from(execution_, expr, region, buffers_[step.slot]);
+        if (expr.kind == Expr::Kind::Stored) {
+          prefetch(expr.stored, region, region[0].start - std::exchange(*last_start++, region[0].start));
+        }
         break;
       case Kind::Fill:
         tiles_[step.slot].size = size;

@@ -49,6 +49,7 @@ class Cursor {
   std::vector<Tile> tiles_;
   std::vector<Region> regions_;
   std::vector<Tile> arguments_;
+  std::vector<int64_t> last_starts_;              // Of each step that loads. The next region is likely as far on again.
   std::vector<std::unique_ptr<Stream>> streams_;  // One for each step that pulls.
 };
 

@@ -12,7 +12,7 @@ namespace {
 
 using Step = Program::Step;
 
-constexpr int64_t kTaskSize = 1 << 15;
+constexpr int64_t kTaskSize = 1 << 16;
 constexpr size_t kMostFills = 32;  // More would not stay in the cache.
 
 class Compiler {

@@ -7,6 +7,8 @@
 namespace msref {
 namespace {
 
+constexpr size_t kFewRuns = 8;
+
 bool is_contiguous(const Region& region) { return region.size() == 1 && (region[0].step == 1 || region[0].count == 1); }
 
 // Returns how many it copied.
@@ -49,19 +51,9 @@ Tile load_integers(const msconv::Tensor& tensor, const Region& region, TileBuffe
   return {buffer.mid, zero_radii(), gather(tensor.data<T>(), region, buffer.mid, bits)};
 }
 
-// A tile is too short for the hardware to run ahead of it, so ask for what most likely comes next.
-template <typename T>
-void prefetch_after(const msconv::Tensor& tensor, Run run) {
-  constexpr auto kPerCacheLine = static_cast<int64_t>(64 / sizeof(T));
-  const int64_t end = std::min(run.start + 2 * run.count, tensor.size());
-  for (int64_t next = run.start + run.count; next < end; next += kPerCacheLine)
-    __builtin_prefetch(tensor.data<T>() + next, 0, 2);
-}
-
 // T is any type of the elements' size.
 template <typename T>
 Tile load_floats(const msconv::Tensor& tensor, const Region& region, TileBuffer& buffer) {
-  constexpr size_t kFewRuns = 8;
   Tile tile{buffer.mid, zero_radii(), 0, overflow_limit(tensor.dtype())};
   const auto is_simple = [](const Run& run) { return run.step == 0 || run.step == 1; };
   if (region.size() > kFewRuns || !std::all_of(region.begin(), region.end(), is_simple)) {
@@ -77,7 +69,6 @@ Tile load_floats(const msconv::Tensor& tensor, const Region& region, TileBuffer&
     if (run.step == 0) std::fill_n(out, count, double{*out});
     tile.size += count;
   }
-  if (is_contiguous(region)) prefetch_after<T>(tensor, region[0]);
   return tile;
 }
 
@@ -116,6 +107,18 @@ Tile load(const BallArray& array, DType dtype, const Region& region, TileBuffer&
   }
   gather_as_they_are<double>(array.balls().radius, region, buffer.radius);
   return tile_of(buffer.balls(), gather_as_they_are<double>(array.balls().mid, region, buffer.mid), dtype);
+}
+
+void prefetch(const msconv::Tensor& tensor, const Region& region, int64_t shift) {
+  constexpr int64_t kCacheLine = 64;
+  if (shift <= 0 || region.size() > kFewRuns) return;
+  const auto element_size = static_cast<int64_t>(size_of(tensor.dtype()));
+  for (const Run run : region) {
+    if (run.step != 1) continue;
+    const int64_t end = std::min(run.start + shift + run.count, tensor.size()) * element_size;
+    for (int64_t at = (run.start + shift) * element_size; at < end; at += kCacheLine)
+      __builtin_prefetch(tensor.data() + at, 0, 2);
+  }
 }
 
 Tile tile_of(Balls balls, size_t size, DType dtype) {

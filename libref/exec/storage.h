@@ -24,6 +24,9 @@ class BallArray {
 Tile load(const msconv::Tensor& tensor, const Region& region, TileBuffer& buffer);
 Tile load(const BallArray& array, DType dtype, const Region& region, TileBuffer& buffer);
 
+// Asks for the elements `shift` further on. A tile is too short for the hardware to run ahead of it.
+void prefetch(const msconv::Tensor& tensor, const Region& region, int64_t shift);
+
 // Looks for special elements among balls of this type.
 Tile tile_of(Balls balls, size_t size, DType dtype);
 

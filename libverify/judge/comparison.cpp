@@ -50,6 +50,7 @@ void Comparison::take(size_t task, int64_t position, const Tile& tile) {
   thread_local msref::Region region;
   region.assign(1, {position, 1, static_cast<int64_t>(tile.size)});
   const Tile actual = msref::load(actual_, region, buffer);
+  msref::prefetch(actual_, region, region[0].count);
   if (is_classic_ || is_integer(dtype_) || tile.has_special || actual.has_special) {
     take_carefully(tile, actual, position, tasks_[task]);
   } else {
