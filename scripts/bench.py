@@ -2,6 +2,7 @@
 
 verdict  `msverify compare --inputs --outputs` against NumPy's op-by-op evaluation in the declared types plus allclose.
          NumPy starts with its arrays in memory; msverify's time includes reading them from the page cache.
+         Neither side's start-up counts in the first figure; the others add starting threads, then the whole process.
 check    `msconv check` on both folders of kernels, as a whole process, against json.loads in a running Python.
 memory   Peak resident memory beyond the inputs and outputs, on three large kernels. Runs only when asked for.
 ops      `msconv ops` on the GE headers in --ge-ops, against cpp, which here only cuts them into tokens.
@@ -44,7 +45,8 @@ MIB = 2**20
 @dataclass
 class Timing:
     numpy: float
-    reported: float
+    running: float
+    first: float
     process: float
 
 
@@ -78,21 +80,22 @@ def time_kernel(peer: Any, path: Path, rounds: int) -> Timing:
         run("msverify", "run", path, "-o", data, "--runner", "emulate:cpu")
         inputs = [np.load(f"{data}/in{i}.npy") for i in range(len(kernel.inputs))]
         actual = {i: np.load(f"{data}/out{i}.npy") for i in kernel.judged()}
-        reported: list[float] = []
+        first: list[float] = []
 
         def with_numpy() -> list[bool]:
             expected = peer.evaluate(kernel, inputs)
             with np.errstate(all="ignore"):
                 return [bool(np.allclose(result, expected[i])) for i, result in actual.items()]
 
-        def with_msverify() -> None:
+        def last_of(cases: int) -> float:
             arguments = ("--inputs", data, "--outputs", data, "--json", "-")
-            report = run("msverify", "compare", path, *arguments, allowed=(PASS, UNDECIDED))
-            reported.append(json.loads(report)["cases"][0]["seconds"])
+            report = run("msverify", "compare", *[path] * cases, *arguments, allowed=(PASS, UNDECIDED))
+            return float(json.loads(report)["cases"][cases - 1]["seconds"])
 
         # Taking turns spreads any other load over both sides.
-        pairs = [(seconds(with_numpy), seconds(with_msverify)) for _ in range(rounds)]
-    return Timing(min(pair[0] for pair in pairs), min(reported), min(pair[1] for pair in pairs))
+        turns = [(seconds(with_numpy), last_of(2), seconds(lambda: first.append(last_of(1)))) for _ in range(rounds)]
+    numpy, running, process = (min(times) for times in zip(*turns, strict=True))
+    return Timing(numpy, running, min(first), process)
 
 
 def bench_verdict(options: argparse.Namespace) -> None:
@@ -115,14 +118,22 @@ def bench_verdict(options: argparse.Namespace) -> None:
         t = time_kernel(peer, path, options.rounds)
         timings.append(t)
         print(
-            f"{path.stem[-49:]:<50}{kernels[path].largest():>11}{t.numpy * 1e3:>10.1f}{t.reported * 1e3:>12.1f}"
-            f"{t.numpy / t.reported:>7.1f}{t.process * 1e3:>12.1f}{t.numpy / t.process:>7.1f}",
+            f"{path.stem[-49:]:<50}{kernels[path].largest():>11}{t.numpy * 1e3:>10.1f}{t.running * 1e3:>12.1f}"
+            f"{t.numpy / t.running:>7.1f}{t.process * 1e3:>12.1f}{t.numpy / t.process:>7.1f}",
             flush=True,
         )
+    # NumPy computes float16 in software, so the two kinds differ tenfold.
+    has_float16 = [any(t["data_type"] == "float16" for t in kernels[path].tensors()) for path in sample]
+    by_type = list(zip(timings, has_float16, strict=True))
     for label, ratios in (
-        ("reference plus verdict", [t.numpy / t.reported for t in timings]),
+        ("reference plus verdict, in a running process", [t.numpy / t.running for t in timings]),
+        ("the same, as a process's first case", [t.numpy / t.first for t in timings]),
         ("the whole process", [t.numpy / t.process for t in timings]),
+        ("running, kernels with float16", [t.numpy / t.running for t, half in by_type if half]),
+        ("running, the others", [t.numpy / t.running for t, half in by_type if not half]),
     ):
+        if not ratios:
+            continue
         mean = statistics.geometric_mean(ratios)
         print(f"{label}: {mean:.2f} times as fast as NumPy (geometric mean), {min(ratios):.2f} at least")
 
@@ -207,7 +218,7 @@ def main() -> None:
     parts = {"memory": bench_memory, "check": bench_check, "verdict": bench_verdict, "ops": bench_ops}
     parser = argparse.ArgumentParser("scripts/bench", None, __doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--only", action="append", choices=parts, help="default: check and verdict")
-    parser.add_argument("--sample", type=int, default=40, help="kernels to time (default: %(default)s)")
+    parser.add_argument("--sample", type=int, default=100, help="kernels to time (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=0, help="of the sample (default: %(default)s)")
     parser.add_argument("--rounds", type=int, default=3, help="the best of these counts (default: %(default)s)")
     parser.add_argument("--min-elements", type=int, default=2**20, help="in the largest tensor (default: 2^20)")
