@@ -21,9 +21,6 @@ class WorkerPlacement final : public tbb::task_scheduler_observer {
     CPU_CLR(own, &others_);
     if (CPU_COUNT(&others_) > 0) observe();
   }
-  WorkerPlacement(const WorkerPlacement&) = delete;
-  WorkerPlacement& operator=(const WorkerPlacement&) = delete;
-  ~WorkerPlacement() override { observe(false); }
 
   void on_scheduler_entry(bool is_worker) override {
     thread_local bool is_placed = false;
@@ -43,7 +40,9 @@ void for_ranges(int64_t count, const std::function<void(int64_t, int64_t)>& work
     if (count == 1) work(0, 1);
     return;
   }
-  static WorkerPlacement placement;
+  // Never destroyed, because the workers refer to it until the process ends. Volatile keeps it reachable for leak
+  // checks.
+  [[maybe_unused]] static WorkerPlacement* volatile placement = new WorkerPlacement;
   static std::once_flag let_workers_move;
   // Without isolation, a thread that waits for an inner loop would start more of the outer one, and hold its memory.
   tbb::this_task_arena::isolate([&] {
