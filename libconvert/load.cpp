@@ -11,6 +11,7 @@
 #include "libconvert/expand/expand.h"
 #include "libconvert/formats/atc_json.h"
 #include "libconvert/formats/kernel_json.h"
+#include "libconvert/formats/recognise.h"
 #include "libconvert/ops/dynamic.h"
 #include "libconvert/ops/op.h"
 #include "libconvert/support/files.h"
@@ -171,15 +172,19 @@ void require_computable(const Graph& graph) {
   }
 }
 
+LoadedGraph with_options(Graph graph, Diagnostics diagnostics, const std::string& path, const LoadOptions& options) {
+  graph.path = path;
+  Target target = target_for(graph, options, diagnostics);
+  if (!has_errors(diagnostics)) apply_sizes(graph, options, diagnostics);
+  return {std::move(graph), std::move(target), std::move(diagnostics)};
+}
+
 }  // namespace
 
 LoadedGraph graph_from_json(Json root, const std::string& path, const LoadOptions& options) {
   Diagnostics diagnostics;
   Graph graph = is_atc_json(root) ? read_atc_json(root, diagnostics) : read_kernel_json(std::move(root), diagnostics);
-  graph.path = path;
-  Target target = target_for(graph, options, diagnostics);
-  if (!has_errors(diagnostics)) apply_sizes(graph, options, diagnostics);
-  return {std::move(graph), std::move(target), std::move(diagnostics)};
+  return with_options(std::move(graph), std::move(diagnostics), path, options);
 }
 
 LoadedGraph parse_graph(std::string_view text, const std::string& path, const LoadOptions& options) {
@@ -193,7 +198,11 @@ LoadedGraph parse_graph(std::string_view text, const std::string& path, const Lo
 }
 
 LoadedGraph read_graph(const std::string& path, const LoadOptions& options) {
-  return parse_graph(read_file(path), path, options);
+  const FileKind kind = recognise(path);
+  if (kind.format == Format::KernelJson) return parse_graph(read_file(path), path, options);
+  Diagnostics diagnostics;
+  Graph graph = read_model(path, kind, diagnostics);
+  return with_options(std::move(graph), std::move(diagnostics), path, options);
 }
 
 void check(LoadedGraph& loaded, std::span<const std::optional<Tensor>> inputs) { check_graph(loaded, inputs); }

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <string_view>
 
+#include "libconvert/formats/recognise.h"
 #include "libconvert/support/error.h"
 #include "libconvert/support/files.h"
 #include "libconvert/support/json.h"
@@ -27,6 +28,12 @@ bool has_graph_key(std::string_view text) {
 
 // A damaged graph counts as a graph: skipping it would let a batch pass without it.
 bool holds_graph(const std::string& path) {
+  try {
+    if (msconv::recognise(path).format != msconv::Format::KernelJson) return true;
+  } catch (const msconv::ForeignFile&) {
+    return msconv::is_named_like_model(path) || path.ends_with(".json") || path.ends_with(".info");
+  }
+  if (msconv::is_named_like_model(path)) return true;
   std::string head(2048, '\0');
   head.resize(msconv::OpenFile(path).read(head.data(), head.size()));
   const bool is_named_like_graph = path.ends_with(".json") || path.ends_with(".info");
@@ -57,6 +64,7 @@ bool is_graph_file(const fs::directory_entry& entry) {
 bool is_whole_graph(const std::string& path) {
   try {
     if (!names_graph_file(path)) return false;
+    if (msconv::recognise(path).format != msconv::Format::KernelJson) return true;
     const msconv::Json root = msconv::parse_json(msconv::read_file(path));
     const msconv::Json& first = root.is_array() && !root.as_array().empty() ? root.as_array().front() : root;
     return first.is_object() && (first.find("input_desc") != nullptr || first.find("expand_info") != nullptr);

@@ -12,6 +12,7 @@
 #include "apps/common/terminal.h"
 #include "libconvert/ge/catalog.h"
 #include "libconvert/support/files.h"
+#include "libconvert/support/text.h"
 #include "libconvert/tensor/memory.h"
 
 namespace app {
@@ -42,8 +43,7 @@ msconv::Sizes parse_sizes(std::string_view text) {
 
 uint64_t parse_bytes(const std::string& text) {
   const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-  std::string unit = text.substr(digits);
-  for (char& letter : unit) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  std::string unit = msconv::upper_case(text.substr(digits));
 
   double scale = 1;
   for (const std::string prefix : {"", "K", "M", "G", "T"}) {

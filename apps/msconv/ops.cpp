@@ -8,10 +8,12 @@
 #include "libconvert/ge/catalog.h"
 #include "libconvert/ge/spelling.h"
 #include "libconvert/ir/diagnostic.h"
+#include "libconvert/support/text.h"
 
 namespace app {
 namespace {
 
+using msconv::counted;
 namespace ge = msconv::ge;
 using msconv::Json;
 using msconv::printable;
@@ -61,10 +63,6 @@ Json diagnostic_json(const ge::HeaderDiagnostic& found) {
                       {"message", diagnostic.message},  {"path", found.path},
                       {"line", diagnostic.where.line},  {"column", diagnostic.where.column},
                       {"op", diagnostic.node}};
-}
-
-std::string counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 void print_line(const ge::Definition& definition) {

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 #include <oneapi/tbb/global_control.h>
 
-#include <cctype>
 #include <limits>
 
 #include "apps/common/terminal.h"
+#include "libconvert/support/text.h"
 #include "libverify/report/batch.h"
 
 namespace app {
@@ -72,9 +72,7 @@ msverify::CaseOptions CaseFlags::apply() {
 void print_lines(const msverify::Lines& lines) {
   for (const msverify::Line& line : lines) {
     if (line.verdict) {
-      std::string word(msverify::verdict_name(*line.verdict));
-      for (char& letter : word) letter = static_cast<char>(std::toupper(letter));
-      print(word, colour_of(*line.verdict));
+      print(msconv::upper_case(msverify::verdict_name(*line.verdict)), colour_of(*line.verdict));
       print("  ");
     }
     print(msconv::printable(line.text) + "\n");

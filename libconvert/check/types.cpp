@@ -102,13 +102,16 @@ class TypeChecker {
 
     results = call.results();
     if (node.outputs.empty()) return true;
+    // A model may leave off the last results of a node.
+    if (graph_.is_model() && results.size() > node.outputs.size()) results.resize(node.outputs.size());
     if (results.size() != node.outputs.size()) {
       return call.require(false, kResultCount,
                           fmt::format("{} declares {} result{}, but gives {}", node.op, node.outputs.size(),
                                       node.outputs.size() == 1 ? "" : "s", results.size()));
     }
     for (size_t i = 0; i < results.size(); ++i) {
-      const Value& declared = graph_.values[node.outputs[i]];
+      Value& declared = graph_.values[node.outputs[i]];
+      declared.contents = call.result_contents(i);
       if (!declared.has_type) continue;
       compare_dtype(call, declared, results[i].dtype);
       if (declared.has_rank) compare_shape(call, declared, results[i].shape);

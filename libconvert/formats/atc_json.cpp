@@ -73,8 +73,8 @@ Attrs attrs_of(const Json& call) {
 }
 
 bool is_placeholder(const Json& tensor) {
-  const bool lacks_format = ge::upper_case(text_at(tensor, "format")) == "RESERVED";
-  const std::string type = ge::upper_case(text_at(tensor, "type"));
+  const bool lacks_format = upper_case(text_at(tensor, "format")) == "RESERVED";
+  const std::string type = upper_case(text_at(tensor, "type"));
   if (lacks_format == (type == "UNDEFINED" || type == "DT_UNDEFINED")) return lacks_format;
   throw PlacedError(kPlaceholder, tensor.where,
                     fmt::format("the format is {} and the type {}; RESERVED and UNDEFINED go together",

@@ -7,6 +7,8 @@
 #include <cctype>
 #include <cmath>
 
+#include "libconvert/support/text.h"
+
 namespace msconv::kernel_json {
 namespace {
 
@@ -143,11 +145,8 @@ std::vector<const Json*> tensors_at(const Json& object, std::string_view key) {
 }
 
 std::string_view known_spelling(std::string_view name, std::span<const std::string_view> known) {
-  const auto same_letter = [](unsigned char a, unsigned char b) {
-    return a == b || std::tolower(a) == std::tolower(b);
-  };
   for (const std::string_view candidate : known) {
-    if (std::equal(name.begin(), name.end(), candidate.begin(), candidate.end(), same_letter)) return candidate;
+    if (equal_in_any_case(name, candidate)) return candidate;
   }
   return {};
 }

@@ -5,12 +5,6 @@
 
 namespace msconv::ge {
 
-std::string upper_case(std::string_view text) {
-  std::string upper(text);
-  for (char& c : upper) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-  return upper;
-}
-
 bool is_near(std::string_view typed, std::string_view known) {
   if (typed.size() > known.size() + 1 || known.size() > typed.size() + 1) return false;
   std::string a = upper_case(typed);

@@ -6,10 +6,9 @@
 #include <string_view>
 
 #include "libconvert/ge/definition.h"
+#include "libconvert/support/text.h"
 
 namespace msconv::ge {
-
-std::string upper_case(std::string_view text);
 
 // Whether two names differ at most in letter case and by one letter added, lost, changed or swapped.
 bool is_near(std::string_view typed, std::string_view known);

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
+
+#include "libconvert/support/text.h"
 
 namespace msconv {
 namespace {
@@ -39,12 +40,9 @@ std::string_view name_of(DType type) { return kTypes[static_cast<size_t>(type)].
 
 std::optional<DType> parse_dtype(std::string_view name) {
   if (name.empty()) return std::nullopt;
-  const auto same_letter = [](char typed, char lower) {
-    return std::tolower(static_cast<unsigned char>(typed)) == lower;
-  };
   for (size_t i = 0; i < kTypes.size(); ++i) {
     for (const std::string_view known : kTypes[i].names) {
-      if (std::equal(name.begin(), name.end(), known.begin(), known.end(), same_letter)) return static_cast<DType>(i);
+      if (equal_in_any_case(name, known)) return static_cast<DType>(i);
     }
   }
   return std::nullopt;

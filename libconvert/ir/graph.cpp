@@ -8,9 +8,20 @@ std::string to_string(const TensorType& type) {
   return text;
 }
 
+Value absent_operand() { return {.type = {DType::Float32, {0}}, .constant = Constant{}, .is_absent = true}; }
+
 ValueId Graph::add_value(Value value) {
   values.push_back(std::move(value));
   return values.size() - 1;
+}
+
+std::string_view spelled_op(const Graph& graph, const Node& node) {
+  if (!graph.is_model()) return node.op;
+  const std::string_view op = node.op;
+  for (const std::string_view prefix : {"onnx.", "ms.", "ge."}) {
+    if (op.starts_with(prefix)) return op.substr(prefix.size());
+  }
+  return op;
 }
 
 bool is_assignment(const Node& node) { return node.op == "Assign" || node.op == "InplaceAssign"; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,8 +30,10 @@ std::string to_string(const TensorType& type);  // "float16[2,3]", then the layo
 
 struct Constant {
   Tensor data;   // Rounded to the value's type, as a device holds it.
-  Json written;  // The number or list as the file or the expansion spells it.
+  Json written;  // The number or list as the file or the expansion spells it. Null for a model's weights.
 };
+
+struct Contents;  // See ops/contents.h.
 
 using ValueId = size_t;
 
@@ -43,10 +46,16 @@ struct Value {
   bool has_rank = true;             // False for the shape [-2], until an input or check() gives the rank.
   bool is_declared_scalar = false;  // A fake output that the file declares [1], whatever its real shape.
   Json extra;                       // Keys of the file that mean nothing to us, kept for the writer.
+
+  bool is_absent = false;                    // Holds the place of an optional operand that the node leaves out.
+  std::shared_ptr<const Contents> contents;  // What check() worked out for a small tensor, such as a shape; or null.
 };
 
+// A constant with no elements, which stands where a node leaves out an optional operand.
+Value absent_operand();
+
 struct Node {
-  std::string op;    // As the file spells it; find_op() knows the aliases.
+  std::string op;    // As the file spells it, after its dialect's prefix if any. find_op() knows the aliases.
   std::string name;  // In a graph kernel, the name of the first result.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
@@ -57,6 +66,8 @@ struct Node {
   std::string origin_op;  // And that node's operator.
 };
 
+enum class Format { KernelJson, MindIr, Onnx, Ge };
+
 // Nodes are in execution order. An assignment overwrites a graph input, and later nodes read the new contents.
 struct Graph {
   std::string name;
@@ -65,6 +76,8 @@ struct Graph {
   std::string ms_version;     // The release that the file names, or empty.
   std::string chip;           // The SoC that the file names, or empty.
   bool is_single_op = false;  // A request for one operator, as against a kernel with an op list.
+  Format format = Format::KernelJson;
+  int64_t opset = 0;  // The version of ONNX's operators that the nodes mean; 0 for the newest known.
   Json extra;
 
   SymbolTable symbols;
@@ -75,7 +88,11 @@ struct Graph {
 
   ValueId add_value(Value value);
   const TensorType& type(ValueId id) const { return values[id].type; }
+  bool is_model() const { return format != Format::KernelJson; }
 };
+
+// The operator as the graph's file spells it: "Conv" for onnx.Conv in an ONNX model.
+std::string_view spelled_op(const Graph& graph, const Node& node);
 
 // Whether the node stores its second operand in its first.
 bool is_assignment(const Node& node);

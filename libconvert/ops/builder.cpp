@@ -42,9 +42,16 @@ Builder::Builder(Call& call, Purpose purpose, std::vector<bool> is_read)
     : call_(call), purpose_(purpose), is_read_(std::move(is_read)) {
   steps_.name = kStepsName;
   steps_.process = call.graph().process;
+  steps_.format = call.graph().format;
+  steps_.opset = call.graph().opset;
   for (size_t i = 0; i < call.input_count(); ++i) {
     const Value& operand = call.graph().values[call.node().inputs[i]];
-    steps_.inputs.push_back(add_value({.name = operand.name, .type = operand.type, .constant = operand.constant}).id());
+    steps_.inputs.push_back(add_value({.name = operand.name,
+                                       .type = operand.type,
+                                       .constant = operand.constant,
+                                       .is_absent = operand.is_absent,
+                                       .contents = operand.contents})
+                                .id());
     data_.push_back(call.input_data(i));
   }
 }
@@ -109,8 +116,14 @@ Expr Builder::constant(Json value, DType dtype) {
   return add_value({.type = {dtype, shape_of(shape)}, .constant = Constant{std::move(data), std::move(written)}});
 }
 
+Expr Builder::constant(Tensor data) {
+  return add_value({.type = {data.dtype(), shape_of(data.shape())}, .constant = Constant{std::move(data), {}}});
+}
+
+Expr Builder::absent() { return add_value(absent_operand()); }
+
 // What the step finds is reported as the composite's own.
-std::vector<TensorType> Builder::check_step(const Node& step) {
+std::vector<Value> Builder::check_step(const Node& step) {
   Findings findings;
   Call call(steps_, step, call_.target(), findings, data_);
   infer(call);
@@ -124,7 +137,11 @@ std::vector<TensorType> Builder::check_step(const Node& step) {
   for (const OpenClaim& open : findings.open_claims) {
     call_.require(open.claim, *open.if_broken.rule, explained(open.if_broken));
   }
-  return call.results();
+  std::vector<Value> results;
+  for (const TensorType& type : call.results()) {
+    results.push_back({.type = type, .contents = call.result_contents(results.size())});
+  }
+  return results;
 }
 
 void Builder::add_composite(const Node& step, Expansion expand) {
@@ -136,15 +153,26 @@ void Builder::add_composite(const Node& step, Expansion expand) {
 }
 
 std::vector<Expr> Builder::emit_many(std::string_view op, const std::vector<Expr>& inputs, Attrs attrs) {
+  return emit_many(op, inputs, std::move(attrs), 0);
+}
+
+std::vector<Expr> Builder::emit_many(std::string_view op, const std::vector<Expr>& inputs, Attrs attrs,
+                                     size_t result_count) {
   Node step{.op = std::string(op), .attrs = std::move(attrs)};
   for (const Expr& input : inputs) step.inputs.push_back(input.id());
+  while (step.outputs.size() < result_count) step.outputs.push_back(add_value({.has_type = false}).id());
+  std::vector<Value> made = check_step(step);
+  if (result_count > 0) made.resize(result_count);
   std::vector<Expr> results;
-  for (TensorType& type : check_step(step)) {
-    results.push_back(add_value({.type = std::move(type)}));
-    step.outputs.push_back(results.back().id());
+  for (Value& value : made) {
+    if (result_count == 0) step.outputs.push_back(add_value({}).id());
+    const ValueId id = step.outputs[results.size()];
+    value.name = std::move(steps_.values[id].name);
+    steps_.values[id] = std::move(value);
+    results.emplace_back(*this, id);
   }
   const OpDef& def = *find_op(op);
-  if (def.is_primitive || def.expand == nullptr || purpose_ == Purpose::Types) {
+  if (def.is_primitive || def.expand == nullptr || purpose_ == Purpose::Types || purpose_ == Purpose::OneLevel) {
     steps_.nodes.push_back(std::move(step));
   } else {
     add_composite(step, def.expand);
@@ -221,7 +249,11 @@ void Builder::write_steps(const Node& replaced, Graph& graph, std::vector<Node>&
   const auto place = [&](ValueId& id) {
     if (placed[id] == kNone) {
       const Value& value = steps_.values[id];
-      placed[id] = graph.add_value({.type = value.type, .constant = value.constant, .where = replaced.where});
+      placed[id] = graph.add_value({.type = value.type,
+                                    .constant = value.constant,
+                                    .where = replaced.where,
+                                    .is_absent = value.is_absent,
+                                    .contents = value.contents});
     }
     id = placed[id];
   };
@@ -231,7 +263,7 @@ void Builder::write_steps(const Node& replaced, Graph& graph, std::vector<Node>&
     std::for_each(node.outputs.begin(), node.outputs.end(), place);
     node.where = replaced.where;
     node.origin = replaced.origin.empty() ? replaced.name : replaced.origin;
-    node.origin_op = replaced.origin.empty() ? replaced.op : replaced.origin_op;
+    node.origin_op = replaced.origin.empty() ? std::string(spelled_op(graph, replaced)) : replaced.origin_op;
     nodes.push_back(std::move(node));
   }
 }
@@ -261,6 +293,7 @@ void infer_by_expansion(Call& call) {
     TensorType type = steps.type(results[i].value);
     if (is_placeholder) type.shape = declared->shape;
     call.add_result(std::move(type));
+    call.set_contents(i, steps.values[results[i].value].contents);
   }
 }
 

@@ -48,6 +48,7 @@ class Builder {
     Types,      // Only the result types are wanted.
     Running,    // The meaning is wanted.
     AsRelease,  // What the release's expander would reply is wanted.
+    OneLevel,   // The meaning is wanted, and steps that are composites stay whole.
   };
 
   // `is_read` says, for each result, whether the rest of a kernel needs it. It is empty for a call that stands alone.
@@ -56,6 +57,7 @@ class Builder {
   Builder& operator=(const Builder&) = delete;
 
   Call& call() const { return call_; }  // For warnings, and for rules after which checking can go on.
+  Purpose purpose() const { return purpose_; }
   const Attrs& attrs() const { return call_.attrs(); }
   const Attrs& release() const { return call_.target().release->traits; }
   const Attrs& chip() const { return call_.target().chip->traits; }
@@ -63,6 +65,7 @@ class Builder {
   bool is_step() const;  // Whether the call is a step of another expansion, and no node of a file.
 
   size_t input_count() const { return call_.input_count(); }
+  bool has_input(size_t position) const { return call_.has_input(position); }
   Expr input(size_t position);
   template <size_t Count>
   std::array<Expr, Count> inputs() {
@@ -87,16 +90,21 @@ class Builder {
   Expr emit(std::string_view op, const std::vector<Expr>& inputs, Attrs attrs = {});
   std::vector<Expr> emit_many(std::string_view op, const std::vector<Expr>& inputs, Attrs attrs = {});
 
+  // For an operator that gives as many results as its node lists, as ONNX's do.
+  std::vector<Expr> emit_many(std::string_view op, const std::vector<Expr>& inputs, Attrs attrs, size_t result_count);
+
   // For a primitive whose attributes do not settle its result type. The step is checked only if its sizes are static.
   Expr emit_declared(std::string_view op, const std::vector<Expr>& inputs, Attrs attrs, const TensorType& declared);
 
   // A number gives shape [1], and a list of n numbers [n].
   Expr constant(Json value, DType dtype);
+  Expr constant(Tensor data);
+  Expr absent();  // For an optional operand that a step leaves out.
 
   // The steps in the order of their making. The first values are the call's inputs, and the outputs are its results.
   const Graph& steps() const { return steps_; }
 
-  // Appends to `nodes` the needed steps, which are all primitives, so that they stand for `replaced`. Their other
+  // Appends to `nodes` the needed steps, so that they stand for `replaced`. Their other
   // values are added to `graph`, with no names.
   void write_steps(const Node& replaced, Graph& graph, std::vector<Node>& nodes) const;
 
@@ -107,7 +115,7 @@ class Builder {
   }
 
   Expr add_value(Value value);
-  std::vector<TensorType> check_step(const Node& step);
+  std::vector<Value> check_step(const Node& step);
   void add_composite(const Node& step, Expansion expand);
   std::vector<size_t> schedule() const;
 

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "libconvert/ops/builder.h"
 #include "libconvert/ops/op.h"
+#include "libconvert/support/text.h"
 
 namespace msconv {
 namespace {
@@ -21,11 +21,9 @@ Diagnostic diagnostic_at(const Node& node, const Rule& rule, Severity severity, 
 }
 
 std::string unknown_op_message(const std::string& name) {
-  const auto same_letter = [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); };
   static const std::vector<ListedOp> kKnown = all_ops();
-  const auto meant = std::find_if(kKnown.begin(), kKnown.end(), [&](const ListedOp& op) {
-    return std::equal(name.begin(), name.end(), op.def->name.begin(), op.def->name.end(), same_letter);
-  });
+  const auto meant = std::find_if(kKnown.begin(), kKnown.end(),
+                                  [&](const ListedOp& op) { return equal_in_any_case(name, op.def->name); });
   const std::string hint =
       meant == kKnown.end() ? "'msconv list operators' names them all" : fmt::format("write \"{}\"", meant->def->name);
   return fmt::format("{} is not a known operator; {}", to_text(name), hint);
@@ -67,6 +65,19 @@ void require_types_of_chip(Call& call) {
 Call::Call(const Graph& graph, const Node& node, const Target& target, Findings& findings,
            std::span<const Tensor* const> data)
     : graph_(graph), node_(node), target_(target), findings_(findings), data_(data) {}
+
+bool Call::has_input(size_t position) const {
+  return position < input_count() && !graph_.values[node_.inputs[position]].is_absent;
+}
+
+void Call::set_contents(size_t result, std::shared_ptr<const Contents> contents) {
+  contents_.resize(std::max(contents_.size(), result + 1));
+  contents_[result] = std::move(contents);
+}
+
+std::shared_ptr<const Contents> Call::result_contents(size_t result) const {
+  return result < contents_.size() ? contents_[result] : nullptr;
+}
 
 const TensorType& Call::input(size_t position) const { return graph_.type(node_.inputs.at(position)); }
 

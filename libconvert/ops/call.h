@@ -34,6 +34,7 @@ class Call {
   const Target& target() const { return target_; }
 
   size_t input_count() const { return node_.inputs.size(); }
+  bool has_input(size_t position) const;  // False past the last, and for an optional one that is left out.
   const TensorType& input(size_t position) const;
   const Tensor* input_data(size_t position) const;    // A constant's or a given input's contents, or null.
   const TensorType* declared(size_t position) const;  // The result type that the file states, or null.
@@ -49,6 +50,10 @@ class Call {
   void add_result(TensorType type) { results_.push_back(std::move(type)); }
   const std::vector<TensorType>& results() const { return results_; }
 
+  // See ops/contents.h. Null where they are not known.
+  void set_contents(size_t result, std::shared_ptr<const Contents> contents);
+  std::shared_ptr<const Contents> result_contents(size_t result) const;
+
  private:
   const Graph& graph_;
   const Node& node_;
@@ -56,6 +61,7 @@ class Call {
   Findings& findings_;
   std::span<const Tensor* const> data_;
   std::vector<TensorType> results_;
+  std::vector<std::shared_ptr<const Contents>> contents_;
   bool has_failed_ = false;
 };
 

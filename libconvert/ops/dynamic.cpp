@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "libconvert/ir/size_search.h"
+#include "libconvert/support/text.h"
 
 namespace msconv {
 namespace {
@@ -33,12 +34,7 @@ constexpr std::string_view kFromDataStem = "count_from_data";
 
 bool is_from_data(const std::string& symbol) { return symbol.starts_with(kFromDataStem); }
 
-std::string listed(const std::vector<std::string>& items) {
-  constexpr size_t kMostListed = 12;
-  std::string text;
-  for (size_t i = 0; i < std::min(items.size(), kMostListed); ++i) text += (i == 0 ? "" : ", ") + items[i];
-  return items.size() <= kMostListed ? text : fmt::format("{} and {} more", text, items.size() - kMostListed);
-}
+using msconv::listed;
 
 std::string listed(const std::set<std::string>& names) { return listed(std::vector(names.begin(), names.end())); }
 

@@ -4,23 +4,17 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <compare>
 
 #include "libconvert/support/embedded.h"
+#include "libconvert/support/text.h"
 
 namespace msconv {
 namespace {
 
 const Rule kNearestRelease{"release.nearest-profile", Basis::Release,
                            "A version with no profile of its own takes the nearest earlier one."};
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
 
 bool take(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;

@@ -29,7 +29,7 @@ constexpr size_t kMaxTextBytes = size_t{256} << 20;
 }
 
 // Returns errno, or 0. Closes the descriptor either way.
-int write_and_close(int descriptor, std::initializer_list<std::string_view> pieces) {
+int write_and_close(int descriptor, std::span<const std::string_view> pieces) {
   int error = 0;
   for (std::string_view piece : pieces) {
     while (error == 0 && !piece.empty()) {
@@ -120,6 +120,10 @@ std::string read_file(const std::string& path) {
 }
 
 void write_file(const std::string& path, std::initializer_list<std::string_view> pieces) {
+  write_file(path, std::span(pieces.begin(), pieces.size()));
+}
+
+void write_file(const std::string& path, std::span<const std::string_view> pieces) {
   struct stat old{};
   const bool exists = stat(path.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {  // A pipe or a device must not be replaced.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -11,5 +12,6 @@ std::string read_file(const std::string& path);
 
 // Replaces the file atomically with the pieces, joined. Throws Error and leaves the old file whole on failure.
 void write_file(const std::string& path, std::initializer_list<std::string_view> pieces);
+void write_file(const std::string& path, std::span<const std::string_view> pieces);
 
 }  // namespace msconv

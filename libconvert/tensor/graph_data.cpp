@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "libconvert/support/open_file.h"
+#include "libconvert/support/text.h"
 #include "libconvert/tensor/misfit.h"
 #include "libconvert/tensor/narrow_float.h"
 #include "libconvert/tensor/tensor_store.h"
@@ -24,13 +25,7 @@ struct Wanted {
   bool prefers_position = false;
 };
 
-std::string first_few(const std::vector<std::string>& names) {
-  constexpr size_t kShown = 6;
-  std::string text;
-  for (size_t i = 0; i < std::min(names.size(), kShown); ++i) text += (i == 0 ? "" : ", ") + names[i];
-  if (names.size() > kShown) text += fmt::format(" and {} more", names.size() - kShown);
-  return names.empty() ? "no tensors" : text;
-}
+std::string first_few(const std::vector<std::string>& names) { return names.empty() ? "no tensors" : listed(names, 6); }
 
 class Matcher {
  public:

@@ -4,13 +4,13 @@
 #include <zip.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cstring>
 #include <filesystem>
 #include <map>
 
 #include "libconvert/support/error.h"
 #include "libconvert/support/open_file.h"
+#include "libconvert/support/text.h"
 #include "libconvert/tensor/npy.h"
 
 namespace msconv {
@@ -19,10 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 bool has_extension(const std::string& path, std::string_view extension) {
-  const auto same_letter = [](char lower, char typed) {
-    return lower == std::tolower(static_cast<unsigned char>(typed));
-  };
-  return path.size() > extension.size() && std::equal(extension.rbegin(), extension.rend(), path.rbegin(), same_letter);
+  return path.size() > extension.size() && lower_case(path).ends_with(extension);
 }
 
 bool is_tensor_file(const std::string& path) { return has_extension(path, ".npy") || has_extension(path, ".bin"); }

@@ -10,9 +10,13 @@
 #include <tuple>
 #include <utility>
 
+#include "libconvert/support/text.h"
+
 namespace msverify {
 namespace {
 
+using msconv::counted;
+using msconv::listed;
 // How many of each kind fit on one screen.
 constexpr size_t kResultsShown = 2;
 constexpr size_t kRemarksShown = 2;
@@ -22,10 +26,6 @@ constexpr size_t kErrorLinesShown = 12;
 constexpr size_t kFilesShown = 8;
 
 constexpr std::string_view kEmulationLabel = " (emulation, not a device)";
-
-std::string counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 // Never 0% for some, nor 100% for nearly all.
 std::string percent(double share) {
@@ -53,12 +53,6 @@ std::vector<std::string> split_lines(const std::string& text) {
     start = end + 1;
   }
   return lines;
-}
-
-std::string listed(const std::vector<std::string>& items, size_t limit) {
-  std::string text;
-  for (size_t i = 0; i < std::min(items.size(), limit); ++i) text += (i == 0 ? "" : ", ") + items[i];
-  return items.size() > limit ? fmt::format("{} and {} more", text, items.size() - limit) : text;
 }
 
 int urgency(Verdict verdict) {

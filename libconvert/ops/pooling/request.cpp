@@ -1,7 +1,8 @@
 #include "libconvert/ops/pooling/request.h"
 
 #include <algorithm>
-#include <cctype>
+
+#include "libconvert/support/text.h"
 
 namespace msconv::pooling {
 namespace {
@@ -127,8 +128,7 @@ bool Request::flag(std::string_view name, bool fallback) {
 std::string Request::pad_mode(Words allowed) {
   return reported(std::string(), [&] {
     const std::string written = call_->attrs().text("pad_mode", "valid");
-    std::string mode = written;
-    for (char& c : mode) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    std::string mode = lower_case(written);
     insist(*call_, contains(allowed, mode), kPadMode, "pad_mode is {}; it must be one of: {}", excerpt(written),
            listed(allowed));
     return mode;
