@@ -1,5 +1,7 @@
-// LayerNorm, BatchNorm, BiasAdd and their gradients.
+// LayerNorm, RmsNorm, BatchNorm, BiasAdd and their gradients.
 #include <fmt/core.h>
+
+#include <algorithm>
 
 #include "libconvert/ops/formula.h"
 #include "libconvert/ops/geometry.h"
@@ -15,6 +17,7 @@ const Rule kBatchTooSmall{"batch-norm.training.one-value", Basis::Mathematics,
                           "In training, BatchNorm has two or more values for each channel."};
 
 constexpr double kLayerNormEpsilon = 1e-7;
+constexpr double kRmsNormEpsilon = 1e-6;
 constexpr double kBatchNormEpsilon = 1e-5;
 constexpr double kBatchNormMomentum = 0.1;
 
@@ -193,6 +196,25 @@ struct Batch {
 
 Expr at_least_float32(Expr x) { return x.dtype() == DType::Float64 ? x : cast(x, DType::Float32); }
 
+// Over as many of the last axes as gamma has. Narrow floats are widened, and rstd stays wide.
+void rms_norm(Builder& b) {
+  const auto [data, gamma] = b.inputs<2>();
+  require_float(data);
+  require_float(gamma);
+  refuse_blocked_layout(data);
+  require_rank_at_least(data, std::max<size_t>(gamma.rank(), 1));
+  const Shape shape = data.shape();
+  const size_t first = shape.size() - std::max<size_t>(gamma.rank(), 1);
+  require_shape(gamma, {shape.begin() + static_cast<ptrdiff_t>(first), shape.end()}, "gamma");
+  const Axes axes = axes_between(first, shape.size());
+
+  const Expr x = at_least_float32(data);
+  const Expr mean_square = sum(square(x), axes, Reduced::Kept) * (1 / count_of(b, shape, axes));
+  const Expr rstd = rsqrt(mean_square + b.attrs().number("epsilon", kRmsNormEpsilon));
+  b.add_result(cast(x * rstd * cast(gamma, x.dtype()), data.dtype()));
+  b.add_result(rstd);
+}
+
 // `momentum` weights the new statistic.
 Expr update_running(Expr running, Expr statistic) {
   Builder& b = running.builder();
@@ -306,6 +328,8 @@ const OpFamily kNormalisation{
                   {{3, "begin_norm_axis"}, {4, "begin_params_axis"}, {5, "epsilon"}}),
         composite("LayerNormGrad", 5, layer_norm_grad, "dx, dgamma and dbeta, from x, dy, variance, mean and gamma.",
                   {{5, "begin_norm_axis"}, {6, "begin_params_axis"}}),
+        composite("RmsNorm", 2, rms_norm, "x over its root mean square, times gamma; and the reciprocal of that root.",
+                  {{2, "epsilon"}}),
         composite("BatchNorm", 5, batch_norm,
                   "y and four statistics, from x, scale, offset, mean and variance. Training overwrites the last two."),
         composite("BatchNormGrad", 6, batch_norm_grad,
