@@ -69,6 +69,34 @@ msverify::CaseOptions CaseFlags::apply() {
   return options_;
 }
 
+Argument& RunnerFlags::declare(Arguments& arguments, const std::string& verb) {
+  const auto accept_timeout = [this](const std::string& text) {
+    options_.timeout_seconds = parse_finite(text);
+    if (options_.timeout_seconds < 0) throw Error(fmt::format("'{}' is negative", text));
+    words_ = {"--timeout", text};
+  };
+  arguments.option(
+      "--timeout", "SECONDS",
+      fmt::format("Stop a runner that takes longer for a case; 0 is never (default: {})", options_.timeout_seconds),
+      accept_timeout);
+  const auto accept_runner = [this](const std::string& text) {
+    msverify::make_runner(text);  // Refuses a wrong one now, under the flag's name.
+    spellings_.push_back(text);
+  };
+  return arguments.option("--runner", "RUNNER", verb + " one of " + msverify::runner_usages(), accept_runner);
+}
+
+std::vector<std::unique_ptr<msverify::Runner>> RunnerFlags::make_all() const {
+  std::vector<std::unique_ptr<msverify::Runner>> runners;
+  runners.reserve(spellings_.size());
+  for (const std::string& spelling : spellings_) runners.push_back(msverify::make_runner(spelling, options_));
+  return runners;
+}
+
+std::unique_ptr<msverify::Runner> RunnerFlags::make_one(const std::string& fallback) const {
+  return msverify::make_runner(is_given() ? spellings_.front() : fallback, options_);
+}
+
 void print_lines(const msverify::Lines& lines) {
   for (const msverify::Line& line : lines) {
     if (line.verdict) {

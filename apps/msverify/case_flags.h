@@ -30,6 +30,26 @@ class CaseFlags {
   std::shared_ptr<void> thread_limit_;
 };
 
+// --runner and --timeout.
+class RunnerFlags {
+ public:
+  // `verb` begins the help, as in "Judge". Returns --runner, which the caller may make repeatable or required.
+  Argument& declare(Arguments& arguments, const std::string& verb);
+
+  bool is_given() const { return !spellings_.empty(); }
+
+  // Call these after parsing.
+  std::vector<std::unique_ptr<msverify::Runner>> make_all() const;
+  std::unique_ptr<msverify::Runner> make_one(const std::string& fallback = "reference") const;
+  const msverify::RunnerOptions& options() const { return options_; }
+  const std::vector<std::string>& words() const { return words_; }  // That give the options again.
+
+ private:
+  std::vector<std::string> spellings_;
+  std::vector<std::string> words_;
+  msverify::RunnerOptions options_;
+};
+
 void print_lines(const msverify::Lines& lines);
 
 }  // namespace app

@@ -23,9 +23,7 @@ Argument::Accept tolerance_into(std::optional<double>& tolerance) {
 class Compare : public Command {
   void declare(Arguments& arguments) override {
     arguments.positionals("FILE", "Graph kernels, single operators, or directories of them", files_);
-    const auto add_runner = [this](const std::string& text) { runners_.push_back(msverify::make_runner(text)); };
-    arguments.option("--runner", "RUNNER", "Judge reference or emulate[:CHIP]; may be repeated", add_runner)
-        .repeatable();
+    runner_flags_.declare(arguments, "May be repeated. Judge").repeatable();
     arguments.option("--outputs", "PATH", "Judge the results in a directory of .npy or .bin files, or an .npz",
                      batch_.outputs_path);
     flags_.declare(arguments);
@@ -41,6 +39,7 @@ class Compare : public Command {
   }
 
   ExitStatus run() override {
+    runners_ = runner_flags_.make_all();
     const bool judges_files = !batch_.outputs_path.empty();
     if (!judges_files && runners_.empty()) {
       throw Error("nothing to judge: give --runner, as in --runner emulate:ascend910b, or --outputs PATH");
@@ -90,6 +89,7 @@ class Compare : public Command {
       add("--outputs", batch_.outputs_path);
     }
     for (const std::string& word : flags_.words()) words.push_back(word);
+    for (const std::string& word : runner_flags_.words()) words.push_back(word);
     if (setting.seed != msverify::InputOptions().seed) add("--seed", std::to_string(setting.seed));
     if (batch_.classic.rtol) add("--rtol", fmt::format("{}", *batch_.classic.rtol));
     if (batch_.classic.atol) add("--atol", fmt::format("{}", *batch_.classic.atol));
@@ -109,6 +109,7 @@ class Compare : public Command {
 
   std::vector<std::string> files_;
   std::vector<std::unique_ptr<msverify::Runner>> runners_;  // A null one stands for --outputs.
+  RunnerFlags runner_flags_;
   CaseFlags flags_;
   JsonOutput json_;
   msverify::Batch batch_;

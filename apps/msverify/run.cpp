@@ -10,8 +10,7 @@ class Run : public Command {
   void declare(Arguments& arguments) override {
     arguments.positional("FILE", "A graph kernel or a single operator", file_);
     arguments.option("-o,--output", "DIR", "Where in0.npy, ... and out0.npy, ... go", directory_).required();
-    arguments.option("--runner", "RUNNER", "reference (the default) or emulate[:CHIP]",
-                     [this](const std::string& text) { runner_ = msverify::make_runner(text); });
+    runner_.declare(arguments, "In place of the reference, run");
     arguments.flag("--raw", "Write raw .bin files in place of .npy", raw_);
     flags_.declare(arguments);
     json_.declare(arguments);
@@ -19,7 +18,7 @@ class Run : public Command {
   }
 
   ExitStatus run() override {
-    const msverify::CaseData data = msverify::run_case(file_, *runner_, flags_.apply());
+    const msverify::CaseData data = msverify::run_case(file_, *runner_.make_one(), flags_.apply());
     const msverify::SavedCase saved = msverify::save_case(data, directory_, raw_);
     for (const std::string& warning : saved.warnings) log_line("msverify: warning: " + warning);
     if (!json_.silences_text()) print_lines(msverify::run_text(data.setting, saved, verbose_));
@@ -29,7 +28,7 @@ class Run : public Command {
 
   std::string file_;
   std::string directory_;
-  std::unique_ptr<msverify::Runner> runner_ = msverify::make_runner("reference");
+  RunnerFlags runner_;
   CaseFlags flags_;
   JsonOutput json_;
   bool raw_ = false;

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "libconvert/ops/dynamic.h"
-#include "libconvert/tensor/graph_data.h"
 
 namespace msverify {
 namespace {
@@ -26,13 +25,6 @@ class Stopwatch {
  private:
   double& seconds_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
-
-struct Prepared {
-  msconv::LoadedGraph loaded;
-  msref::Numerics numerics;
-  std::vector<Tensor> inputs;
-  double reading_seconds = 0;
 };
 
 // --target, else the runner's chip, else the file's.
@@ -76,25 +68,68 @@ Inputs inputs_that_fix_sizes(msconv::LoadedGraph& loaded, msconv::LoadedGraph as
   return inputs;
 }
 
-Prepared prepare(const std::string& path, const Runner* runner, const CaseOptions& options, CaseSetting& setting) {
+void begin_setting(const std::string& path, const Runner* runner, const CaseOptions& options, CaseSetting& setting) {
   setting.path = path;
   setting.runner = runner != nullptr ? runner->name(target_before_reading(options)) : "outputs";
   setting.is_emulated = runner != nullptr && runner->is_emulation();
   setting.seed = options.generation.seed;
   setting.accuracy = options.accuracy.name();
+}
 
-  msconv::LoadedGraph loaded = msconv::read_graph(path, options.load);
+// A framework is held to the rules of its own release, unless a flag or the file names one.
+void default_to_release(const std::string& release, const CaseOptions& options, msconv::LoadedGraph& loaded) {
+  if (release.empty() || !options.load.ms_version.empty() || !loaded.graph.ms_version.empty()) return;
+  loaded.target.release = &msconv::find_release(release);
+  if (std::optional<msconv::Diagnostic> note = msconv::note_on_release(release)) loaded.diagnostics.push_back(*note);
+}
+
+size_t count_fake_outputs(const Graph& graph) {
+  const std::vector<msconv::Result> results = msconv::results_of(graph);
+  const auto fakes = static_cast<size_t>(
+      std::count_if(results.begin(), results.end(), [](const msconv::Result& result) { return result.is_fake; }));
+  if (fakes == results.size()) throw msconv::Error(graph.path + ": the graph has no result to judge");
+  return fakes;
+}
+
+void judge_files(const PreparedCase& prepared, const CaseOptions& options, CaseReport& report) {
+  const Graph& graph = prepared.loaded.graph;
+  report.fake_outputs = count_fake_outputs(graph);
+  report.outputs_path_holds_inputs = options.inputs_path.empty() && msconv::holds_inputs(options.outputs_path, graph);
+  const Stopwatch stopwatch(report.seconds);
+  const msconv::GivenTensors given = msconv::read_results(options.outputs_path, graph, options.inputs_path);
+  report.judgement = judge(graph, prepared.inputs, given.tensors, prepared.numerics, options.classic);
+  report.verdict = report.judgement.verdict;
+  report.result_sources = given.sources;
+  // The judge knows only that the result is absent.
+  for (ResultJudgement& result : report.judgement.results) {
+    if (!given.problems[result.index].empty()) result.problem = given.problems[result.index];
+  }
+}
+
+void judge_case(const std::string& path, const Runner* runner, const CaseOptions& options, CaseReport& report) {
+  const PreparedCase prepared = prepare_case(path, runner, options, report.setting);
+  report.seconds = prepared.reading_seconds;
+  if (runner != nullptr) {
+    judge_runner(prepared, *runner, options, report);
+  } else {
+    judge_files(prepared, options, report);
+  }
+}
+
+}  // namespace
+
+PreparedCase prepare_case(msconv::LoadedGraph loaded, msconv::GivenTensors given, const Runner* runner,
+                          const CaseOptions& options, CaseSetting& setting) {
+  begin_setting(loaded.graph.path, runner, options, setting);
+  if (runner != nullptr) {
+    setting.runner = runner->name(loaded.target);
+    setting.runner_info = runner->info();
+    default_to_release(setting.runner_info.release, options, loaded);
+  }
   const msconv::Profile& chip = judged_chip(loaded.target, runner, options);
-  if (runner != nullptr) setting.runner = runner->name(loaded.target);
   setting.release = loaded.target.release->name;
   setting.chip = chip.name;
 
-  double reading_seconds = 0;
-  msconv::GivenTensors given;
-  if (!options.inputs_path.empty() && !msconv::has_errors(loaded.diagnostics)) {
-    const Stopwatch stopwatch(reading_seconds);
-    given = msconv::read_inputs(options.inputs_path, loaded.graph);
-  }
   const std::vector<bool> was_dynamic = dynamic_inputs(loaded.graph);
   msconv::LoadedGraph as_read = loaded;
   msconv::make_runnable(loaded, given.tensors);
@@ -105,7 +140,7 @@ Prepared prepare(const std::string& path, const Runner* runner, const CaseOption
   if (runner != nullptr) require_room_for_results(graph);
   Inputs inputs;
   if (msconv::has_sizes_from_data(loaded.diagnostics)) {
-    inputs = inputs_that_fix_sizes(loaded, std::move(as_read), given, options.generation, numerics);
+    inputs = inputs_that_fix_sizes(loaded, as_read, given, options.generation, numerics);
     setting.diagnostics = loaded.diagnostics;
   } else {
     inputs = complete_inputs(graph, given.tensors, options.generation, numerics);
@@ -116,46 +151,32 @@ Prepared prepare(const std::string& path, const Runner* runner, const CaseOption
     setting.inputs.push_back(
         {value.name, value.type, given.sources[i], inputs.recipes[i], was_dynamic.at(i) && given.sources[i].empty()});
   }
-  return {std::move(loaded), std::move(numerics), std::move(inputs.tensors), reading_seconds};
+  return {std::move(as_read), std::move(loaded), std::move(numerics), std::move(inputs.tensors)};
 }
 
-void judge_runner(const Prepared& prepared, const Runner& runner, const CaseOptions& options, CaseReport& report) {
-  const std::vector<Tensor> results = runner.run(prepared.loaded, prepared.inputs, prepared.numerics);
+PreparedCase prepare_case(const std::string& path, const Runner* runner, const CaseOptions& options,
+                          CaseSetting& setting) {
+  begin_setting(path, runner, options, setting);
+  msconv::LoadedGraph loaded = msconv::read_graph(path, options.load);
+  double reading_seconds = 0;
+  msconv::GivenTensors given;
+  if (!options.inputs_path.empty() && !msconv::has_errors(loaded.diagnostics)) {
+    const Stopwatch stopwatch(reading_seconds);
+    given = msconv::read_inputs(options.inputs_path, loaded.graph);
+  }
+  PreparedCase prepared = prepare_case(std::move(loaded), std::move(given), runner, options, setting);
+  prepared.reading_seconds = reading_seconds;
+  return prepared;
+}
+
+void judge_runner(const PreparedCase& prepared, const Runner& runner, const CaseOptions& options, CaseReport& report) {
+  report.fake_outputs = count_fake_outputs(prepared.loaded.graph);
+  const std::vector<Tensor> results = runner.run(prepared.job());
   const std::vector<std::optional<Tensor>> actual(results.begin(), results.end());
   const Stopwatch stopwatch(report.seconds);
   report.judgement = judge(prepared.loaded.graph, prepared.inputs, actual, prepared.numerics, options.classic);
-}
-
-void judge_files(const Prepared& prepared, const CaseOptions& options, CaseReport& report) {
-  const Graph& graph = prepared.loaded.graph;
-  report.outputs_path_holds_inputs = options.inputs_path.empty() && msconv::holds_inputs(options.outputs_path, graph);
-  const Stopwatch stopwatch(report.seconds);
-  const msconv::GivenTensors given = msconv::read_results(options.outputs_path, graph, options.inputs_path);
-  report.judgement = judge(graph, prepared.inputs, given.tensors, prepared.numerics, options.classic);
-  report.result_sources = given.sources;
-  // The judge knows only that the result is absent.
-  for (ResultJudgement& result : report.judgement.results) {
-    if (!given.problems[result.index].empty()) result.problem = given.problems[result.index];
-  }
-}
-
-void judge_case(const std::string& path, const Runner* runner, const CaseOptions& options, CaseReport& report) {
-  const Prepared prepared = prepare(path, runner, options, report.setting);
-  report.seconds = prepared.reading_seconds;
-  const std::vector<msconv::Result> results = msconv::results_of(prepared.loaded.graph);
-  report.fake_outputs = static_cast<size_t>(
-      std::count_if(results.begin(), results.end(), [](const msconv::Result& result) { return result.is_fake; }));
-  if (report.fake_outputs == results.size()) throw msconv::Error(path + ": the graph has no result to judge");
-
-  if (runner != nullptr) {
-    judge_runner(prepared, *runner, options, report);
-  } else {
-    judge_files(prepared, options, report);
-  }
   report.verdict = report.judgement.verdict;
 }
-
-}  // namespace
 
 double CaseReport::worst_ratio() const {
   double worst = 0;
@@ -191,8 +212,8 @@ CaseReport compare_case(const std::string& path, const Runner* runner, const Cas
 
 CaseData run_case(const std::string& path, const Runner& runner, const CaseOptions& options) {
   CaseData data;
-  Prepared prepared = prepare(path, &runner, options, data.setting);
-  data.results = runner.run(prepared.loaded, prepared.inputs, prepared.numerics);
+  PreparedCase prepared = prepare_case(path, &runner, options, data.setting);
+  data.results = runner.run(prepared.job());
   data.inputs = std::move(prepared.inputs);
   data.graph = std::move(prepared.loaded.graph);
   return data;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "libconvert/load.h"
+#include "libconvert/tensor/graph_data.h"
 #include "libverify/inputs/generate.h"
 #include "libverify/judge/judge.h"
 #include "libverify/runners/runner.h"
@@ -36,6 +37,7 @@ struct InputRecord {
 struct CaseSetting {
   std::string path;
   std::string runner;  // "outputs" where files gave the results.
+  RunnerInfo runner_info;
   bool is_emulated = false;
   uint64_t seed = 0;
   std::string release;
@@ -59,6 +61,27 @@ struct CaseReport {
   double worst_ratio() const;
   std::vector<NodeRef> failing_nodes() const;
 };
+
+// A case that is ready for a runner and for the judge.
+struct PreparedCase {
+  msconv::LoadedGraph as_read;
+  msconv::LoadedGraph loaded;  // Runnable.
+  msref::Numerics numerics;
+  std::vector<msconv::Tensor> inputs;
+  double reading_seconds = 0;
+
+  Job job() const { return {loaded, inputs, numerics, &as_read}; }
+};
+
+// Each fills in `setting` as far as it gets, and throws InvalidGraph or Error. `runner` may be null. The second takes a
+// graph that was read with `options.load`, and inputs in place of `options.inputs_path`; `given` may be empty.
+PreparedCase prepare_case(const std::string& path, const Runner* runner, const CaseOptions& options,
+                          CaseSetting& setting);
+PreparedCase prepare_case(msconv::LoadedGraph loaded, msconv::GivenTensors given, const Runner* runner,
+                          const CaseOptions& options, CaseSetting& setting);
+
+// Runs and judges. Fills in all of `report` but its setting. Throws Error if the runner does.
+void judge_runner(const PreparedCase& prepared, const Runner& runner, const CaseOptions& options, CaseReport& report);
 
 // Never throws for a bad file or a runner that refuses: the verdict is then Error. `runner` may be null.
 CaseReport compare_case(const std::string& path, const Runner* runner, const CaseOptions& options);

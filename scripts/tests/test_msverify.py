@@ -38,7 +38,6 @@ class Usage(ProgramTest):
             "compar k.json": "'compar' is not a command",
             "run k.json": "--output is required",
             "compare k.json": "nothing to judge",
-            "compare k.json --runner ascend:0": "no 'ascend' runner",
             "compare k.json --runner emulated": "'emulated' is not a runner",
             "compare k.json --runner emulate:z80": "z80",
             "compare k.json --outputs . --repeat 2": "--repeat needs a runner",
