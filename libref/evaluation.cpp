@@ -13,9 +13,17 @@ using msconv::Graph;
 using msconv::Node;
 using msconv::Tensor;
 
+bool is_widened(const Tensor& tensor, const msconv::TensorType& type) {
+  return (type.dtype == DType::Float64 && is_float(tensor.dtype())) ||
+         (type.dtype == DType::Complex128 && is_complex(tensor.dtype()));
+}
+
 Parts parts_of(Terms& terms, const Tensor& tensor, const msconv::TensorType& type) {
   const Sizes shape = sizes_of(type.shape);
-  const Term elements = terms.flushed(terms.stored(tensor.parts()));
+  const Term stored = terms.stored(tensor.parts());
+  // Loading widens every float anyway, so one that is held in a narrower type needs only its new label.
+  if (is_widened(tensor, type)) terms.exprs()[stored.expr->id]->dtype = DType::Float64;
+  const Term elements = terms.flushed(stored);
   if (!is_complex(type.dtype)) return {reshape(elements, shape), std::nullopt};
   const auto part = [&](int64_t offset) { return reshape(terms.view(elements, {tensor.size()}, {2}, offset), shape); };
   return {part(0), part(1)};
@@ -72,7 +80,8 @@ void expect_inputs(const Graph& graph, std::span<const Tensor> inputs) {
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     const msconv::Value& input = graph.values[graph.inputs[i]];
-    if (inputs[i].dtype() == input.type.dtype && inputs[i].size() == element_count(input.type.shape).size()) continue;
+    const bool has_type = inputs[i].dtype() == input.type.dtype || is_widened(inputs[i], input.type);
+    if (has_type && inputs[i].size() == element_count(input.type.shape).size()) continue;
     throw msconv::Error(fmt::format("{}: input {} is {}{}, not {}", graph.path, input.name, name_of(inputs[i].dtype()),
                                     msconv::to_string(inputs[i].shape()), to_string(input.type)));
   }

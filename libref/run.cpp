@@ -30,9 +30,8 @@ class TensorWriter final : public Sink {
   bool saturates_;
 };
 
-std::vector<Tensor> run(const msconv::Graph& graph, std::span<const Tensor> inputs, const Numerics& numerics,
-                        Mode mode) {
-  const Evaluation evaluation(graph, inputs, numerics, mode);
+// Stores the results in the types that `graph` declares.
+std::vector<Tensor> stored_results(const Evaluation& evaluation, const msconv::Graph& graph, const Numerics& numerics) {
   std::vector<Tensor> tensors;
   std::deque<TensorWriter> writers;
   std::vector<Output> outputs;
@@ -46,16 +45,43 @@ std::vector<Tensor> run(const msconv::Graph& graph, std::span<const Tensor> inpu
   return tensors;
 }
 
+// With every float a float64, emulation rounds nothing that the reference's midpoints keep, and it has no radii.
+msconv::Graph widened(msconv::Graph graph) {
+  for (msconv::Value& value : graph.values) {
+    if (is_float(value.type.dtype)) value.type.dtype = DType::Float64;
+    if (is_complex(value.type.dtype)) value.type.dtype = DType::Complex128;
+  }
+  return graph;
+}
+
+const Numerics& plain_numerics() {
+  static const Numerics numerics;
+  return numerics;
+}
+
+bool may_saturate(const msconv::Graph& graph, const Numerics& numerics) {
+  const auto is_float16 = [](const msconv::Value& value) { return value.type.dtype == DType::Float16; };
+  return numerics.saturates_float16 && std::any_of(graph.values.begin(), graph.values.end(), is_float16);
+}
+
 }  // namespace
 
 std::vector<Tensor> run_reference(const msconv::Graph& graph, std::span<const Tensor> inputs,
                                   const Numerics& numerics) {
-  return run(graph, inputs, numerics, Mode::Reference);
+  if (graph.is_model() && !may_saturate(graph, numerics)) {
+    return stored_results(Evaluation(widened(graph), inputs, plain_numerics(), Mode::Emulation), graph, numerics);
+  }
+  return stored_results(Evaluation(graph, inputs, numerics, Mode::Reference), graph, numerics);
+}
+
+std::vector<Tensor> run_midpoints(const msconv::Graph& graph, std::span<const Tensor> inputs) {
+  const msconv::Graph wide = widened(graph);
+  return stored_results(Evaluation(wide, inputs, plain_numerics(), Mode::Emulation), wide, plain_numerics());
 }
 
 std::vector<Tensor> run_emulation(const msconv::Graph& graph, std::span<const Tensor> inputs,
                                   const Numerics& numerics) {
-  return run(graph, inputs, numerics, Mode::Emulation);
+  return stored_results(Evaluation(graph, inputs, numerics, Mode::Emulation), graph, numerics);
 }
 
 }  // namespace msref

@@ -299,7 +299,9 @@ Term pool(const Lowering& op, std::unique_ptr<Reduction> reduction) {
   std::vector<Term> operands{x.planes.split(op.input(0))};
   std::optional<Samples> samples;
   if (x.windows.placement == msconv::pooling::Placement::Fractional) {
-    samples = {op.input(1).dtype(), msconv::pooling::sample_order(op.attrs(), x.windows.axes.size())};
+    const Expr& given = *op.input(1).expr;
+    samples = {given.kind == Expr::Kind::Stored ? given.stored.dtype() : given.dtype,
+               msconv::pooling::sample_order(op.attrs(), x.windows.axes.size())};
     operands.push_back(op.input(1));
   } else if (op.input_count() == 2) {
     operands.push_back(x.planes.split(op.input(1)));
