@@ -96,6 +96,15 @@ void power(Lowering& op) {
   is_square ? unary<kSquare>(op) : binary<kPow>(op);
 }
 
+// Devices differ on a count of the type's width or more, so that becomes one for which the function has no value.
+template <const Function& function>
+void shift(Lowering& op) {
+  const Term count = op.operand(1);
+  const auto number = [&](size_t value) { return op.terms().filled(count.dtype(), static_cast<double>(value)); };
+  const Term is_too_far = msref::apply(kGreaterEqual, {count, number(8 * size_of(count.dtype()))});
+  op.add_result(msref::apply(function, {op.operand(0), select(is_too_far, number(64), count)}));
+}
+
 void select_by_condition(Lowering& op) {
   op.add_result(select(cast(op.operand(0), DType::Bool), op.operand(1), op.operand(2)));
 }
@@ -187,6 +196,15 @@ const KernelFamily kElementwise{
     {"Atan", unary<kAtan>},
     {"Asinh", unary<kAsinh>},
     {"Acosh", unary<kAcosh>},
+    {"Atanh", unary<kAtanh>},
+    {"Log1p", unary<kLog1p>},
+    {"Tan", unary<kTan>},
+    {"BitwiseAnd", binary<kBitAnd>},
+    {"BitwiseOr", binary<kBitOr>},
+    {"BitwiseXor", binary<kBitXor>},
+    {"Invert", unary<kInvert>},
+    {"LeftShift", shift<kLeftShift>},
+    {"RightShift", shift<kRightShift>},
     {"Floor", unary<kFloor>},
     {"Ceil", unary<kCeil>},
     {"Trunc", unary<kTrunc>},

@@ -68,6 +68,23 @@ double wave_spread(double slope, double radius) {
   return std::min(2.0, radius * std::min(1.0, std::abs(slope) + radius));
 }
 
+// Within a stretch shorter than its period, the tangent falls only across a pole.
+Spread tangent_spread(Ball x, Ball /*unused*/) {
+  return x.radius < 1 && std::tan(x.low()) <= std::tan(x.high()) ? std::nullopt : Spread(kInfinity);
+}
+
+// The bits of an uncertain integer may be any.
+constexpr Function on_bits(std::string_view name, MaybeInteger (*integer)(Integer, Integer)) {
+  return {name,       IsExact, [](double, double) { return 0.0; },
+          Rule::None, integer, [](Ball, Ball) -> Spread { return kInfinity; }};
+}
+
+MaybeInteger shifted_left(Integer a, Integer b) {
+  return b < 0 || b >= 64 ? std::nullopt : MaybeInteger(wrapping_product(a, Integer{1} << b));
+}
+
+MaybeInteger shifted_right(Integer a, Integer b) { return b < 0 || b >= 64 ? std::nullopt : MaybeInteger(a >> b); }
+
 Spread overlap(Ball a, Ball b) { return truth(std::abs(a.mid - b.mid) <= a.radius + b.radius); }
 
 }  // namespace
@@ -128,6 +145,16 @@ constexpr Function kAtan{"Atan", Rounds, [](double x, double) { return std::atan
 constexpr Function kAtan2{"Atan2", Rounds, [](double y, double x) { return std::atan2(y, x); }};
 constexpr Function kAsinh{"Asinh", Rounds, [](double x, double) { return std::asinh(x); }};
 constexpr Function kAcosh{"Acosh", Rounds, [](double x, double) { return std::acosh(x); }};
+constexpr Function kAtanh{"Atanh", Rounds, [](double x, double) { return std::atanh(x); }};
+constexpr Function kLog1p{"Log1p", Rounds, [](double x, double) { return std::log1p(x); }};
+constexpr Function kTan{"Tan", Rounds, [](double x, double) { return std::tan(x); }, Rule::None, nullptr, tangent_spread};
+
+constexpr Function kBitAnd = on_bits("BitwiseAnd", [](Integer a, Integer b) -> MaybeInteger { return a & b; });
+constexpr Function kBitOr = on_bits("BitwiseOr", [](Integer a, Integer b) -> MaybeInteger { return a | b; });
+constexpr Function kBitXor = on_bits("BitwiseXor", [](Integer a, Integer b) -> MaybeInteger { return a ^ b; });
+constexpr Function kInvert = on_bits("Invert", [](Integer x, Integer) -> MaybeInteger { return ~x; });
+constexpr Function kLeftShift = on_bits("LeftShift", shifted_left);
+constexpr Function kRightShift = on_bits("RightShift", shifted_right);
 
 constexpr Function kEqual{"Equal", Predicate, [](double a, double b) { return truth(a == b); }, Rule::Equal,
                           [](Integer a, Integer b) -> MaybeInteger { return a == b; }, overlap};
