@@ -142,8 +142,9 @@ void require_valid(const LoadedGraph& loaded) {
 }
 
 [[noreturn]] void refuse_to_run(const Graph& graph, const Node& node, const std::string& message) {
-  throw Error(
-      printable(fmt::format("{}:{}:{}: {}: {}", graph.path, node.where.line, node.where.column, node.name, message)));
+  const std::string place = node.where.line > 0 ? fmt::format(":{}:{}", node.where.line, node.where.column) : "";
+  const std::string& name = graph.is_model() && !node.origin.empty() ? node.origin : node.name;
+  throw Error(printable(fmt::format("{}{}: {}: {}", graph.path, place, name, message)));
 }
 
 void require_runnable(const Graph& graph) {
@@ -170,6 +171,21 @@ void require_computable(const Graph& graph) {
                   fmt::format("{} gives {}; a run computes tensors of up to 2^{} elements", node.op,
                               to_string(graph.type(*huge)), kMostElementsLog2));
   }
+}
+
+// Shape arithmetic that goes through floats settles its sizes only once the inputs' are fixed, so those come first.
+bool choose_input_sizes(LoadedGraph& loaded, std::span<const OpenClaim> claims) {
+  Graph& graph = loaded.graph;
+  if (std::all_of(graph.inputs.begin(), graph.inputs.end(),
+                  [&](ValueId id) { return is_static(graph.type(id).shape); })) {
+    return false;
+  }
+  Graph trial = graph;
+  if (!choose_sizes(trial, claims, loaded.diagnostics)) return true;
+  std::map<ValueId, Sizes> shapes;
+  for (const ValueId id : graph.inputs) shapes[id] = sizes_of(trial.type(id).shape);
+  bind_sizes(graph, shapes, {}, loaded.diagnostics);
+  return true;
 }
 
 LoadedGraph with_options(Graph graph, Diagnostics diagnostics, const std::string& path, const LoadOptions& options) {
@@ -208,9 +224,13 @@ LoadedGraph read_graph(const std::string& path, const LoadOptions& options) {
 void check(LoadedGraph& loaded, std::span<const std::optional<Tensor>> inputs) { check_graph(loaded, inputs); }
 
 void make_runnable(LoadedGraph& loaded, std::span<const std::optional<Tensor>> inputs) {
-  const std::vector<OpenClaim> claims = check_graph(loaded, inputs);
+  std::vector<OpenClaim> claims = check_graph(loaded, inputs);
   require_valid(loaded);
   require_runnable(loaded.graph);
+  if (loaded.graph.is_model() && choose_input_sizes(loaded, claims)) {
+    claims = check_graph(loaded, inputs);
+    require_valid(loaded);
+  }
   if (choose_sizes(loaded.graph, claims, loaded.diagnostics)) check_graph(loaded, inputs);
   require_valid(loaded);
   expand(loaded.graph, loaded.target, ExpandMode::ForRunning, loaded.diagnostics, data_by_value(loaded.graph, inputs));

@@ -127,6 +127,7 @@ void check_repeated_outputs(const Graph& graph, Diagnostics& diagnostics) {
 
 void check_structure(const Graph& graph, Diagnostics& diagnostics) {
   check_order(graph, diagnostics);
+  if (graph.is_model()) return;
   check_repeated_outputs(graph, diagnostics);
   if (graph.is_single_op || !graph.outputs.empty() || has_errors(diagnostics)) return;
   if (std::none_of(graph.nodes.begin(), graph.nodes.end(), is_assignment)) {

@@ -7,6 +7,8 @@
 #include <set>
 
 #include "libconvert/ir/dim_expr.h"
+#include "libconvert/ops/onnx/conventions.h"
+#include "libconvert/ops/op.h"
 
 namespace msconv {
 namespace {
@@ -17,6 +19,8 @@ const Rule kResultShape{"result.shape", Basis::Mathematics,
                         "A result's declared shape is the one that its operator gives; [] and [1] count as equal."};
 const Rule kFloatTruth{"result.float-for-bool", Basis::Format,
                        "A comparison gives bool. Where it declares a float type, its result is 0 or 1."};
+const Rule kStaleHint{"onnx.value-info.stale", Basis::Format,
+                      "An ONNX model's value_info agrees with what the operators give. Where not, it is ignored."};
 const Rule kUnknownRank{"input.rank.unknown", Basis::Format,
                         "An input of unknown rank, written [-2], gets its shape from --shape or --inputs."};
 
@@ -34,8 +38,13 @@ class TypeChecker {
       is_known_.push_back(value.has_type && value.has_rank && is_static(value.type.shape));
     }
     for (const ValueId id : graph_.inputs) admit_input(id);
+    outputs_.insert(graph_.outputs.begin(), graph_.outputs.end());
     for (Node& node : graph_.nodes) {
-      if (std::all_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) { return is_known_[id]; })) check(node);
+      for (const ValueId id : node.outputs) admit_result(id);
+      // An operator that we lack is named whatever its operands, so that one pass lists them all.
+      const bool is_lacking = graph_.is_model() && find_op(node.op) == nullptr;
+      if (is_lacking || std::all_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) { return is_known_[id]; }))
+        check(node);
     }
   }
 
@@ -45,13 +54,24 @@ class TypeChecker {
     is_known_[id] = input.has_type && input.has_rank;
     for (const Dim& dim : input.type.shape) collect_symbols(dim, free_symbols_);
     if (input.has_rank) return;
+    const std::string_view spelling = graph_.format == Format::Onnx ? "it declares no shape" : "its shape is [-2]";
     findings_.diagnostics.push_back(
         {&kUnknownRank, Severity::Error,
-         fmt::format("the rank of input '{0}' is unknown (its shape is [-2]), so nothing that reads it can be checked; "
+         fmt::format("the rank of input '{0}' is unknown ({1}), so nothing that reads it can be checked; "
                      "give its shape with --shape {0}=SIZES or --inputs",
-                     input.name),
+                     input.name, spelling),
          input.where});
   }
+
+  void admit_result(ValueId id) {
+    Value& result = graph_.values[id];
+    result.contents = nullptr;
+    if (!graph_.is_model() || !result.has_type || !result.has_rank) return;
+    const Shape& shape = result.type.shape;
+    is_known_[id] = std::none_of(shape.begin(), shape.end(), [&](const Dim& size) { return says_nothing(size); });
+  }
+
+  static bool is_onnx(const Node& node) { return node.op.starts_with(onnx_ops::kPrefix); }
 
   void check(Node& node) {
     const size_t diagnostics_before = findings_.diagnostics.size();
@@ -113,10 +133,45 @@ class TypeChecker {
       Value& declared = graph_.values[node.outputs[i]];
       declared.contents = call.result_contents(i);
       if (!declared.has_type) continue;
+      if (is_onnx(node)) {
+        compare_with_hint(call, node.outputs[i], results[i]);
+        continue;
+      }
       compare_dtype(call, declared, results[i].dtype);
       if (declared.has_rank) compare_shape(call, declared, results[i].shape);
     }
     return !call.has_failed();
+  }
+
+  // Tools that edit ONNX models leave stale declarations behind, and name dynamic sizes loosely. So only an output of
+  // the graph is held to its declaration, and only to the sizes that are fixed on both sides.
+  void compare_with_hint(Call& call, ValueId id, const TensorType& inferred) const {
+    const Value& declared = graph_.values[id];
+    const Shape& shape = declared.type.shape;
+    const auto may_agree = [](const Dim& a, const Dim& b) { return !a.is_static() || !b.is_static() || a == b; };
+    const bool shape_fits =
+        !declared.has_rank || (is_scalar(shape) && is_scalar(inferred.shape)) ||
+        std::equal(shape.begin(), shape.end(), inferred.shape.begin(), inferred.shape.end(), may_agree);
+    if (shape_fits && declared.type.dtype == inferred.dtype) return;
+    const std::string message =
+        fmt::format("'{}' is declared {}, but {} gives {}", declared.name,
+                    declared.has_rank ? to_string(declared.type) : std::string(name_of(declared.type.dtype)),
+                    spelled_op(graph_, call.node()), to_string(inferred));
+    if (outputs_.contains(id)) {
+      call.require(false, shape_fits ? kResultType : kResultShape, message);
+    } else {
+      call.warn(kStaleHint, message + "; the declaration is ignored");
+    }
+  }
+
+  // The declaration fills in only the sizes that the data decides.
+  void adopt_over_hint(Value& value, TensorType inferred) const {
+    const Shape& hinted = value.type.shape;
+    const bool is_usable = value.has_type && value.has_rank && hinted.size() == inferred.shape.size();
+    for (size_t axis = 0; is_usable && axis < hinted.size(); ++axis) {
+      if (says_nothing(inferred.shape[axis]) && !says_nothing(hinted[axis])) inferred.shape[axis] = hinted[axis];
+    }
+    value.type = std::move(inferred);
   }
 
   static void compare_dtype(Call& call, const Value& declared, DType inferred) {
@@ -162,7 +217,9 @@ class TypeChecker {
     }
     for (size_t i = 0; i < results.size(); ++i) {
       Value& value = graph_.values[node.outputs[i]];
-      if (value.has_type) {
+      if (is_onnx(node)) {
+        adopt_over_hint(value, std::move(results[i]));
+      } else if (value.has_type) {
         adopt_shape(value, std::move(results[i].shape), has_fake_result(node));
       } else {
         value.type = std::move(results[i]);
@@ -192,6 +249,7 @@ class TypeChecker {
   std::vector<bool> is_known_;              // By value: whether its type can be relied on.
   std::map<ValueId, TensorType> disputed_;  // The inferred types of the results whose declaration is wrong.
   std::set<std::string> free_symbols_;
+  std::set<ValueId> outputs_;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "libconvert/expand/provenance.h"
 #include "libconvert/ops/builder.h"
+#include "libconvert/ops/onnx/conventions.h"
 
 namespace msconv {
 namespace {
@@ -20,6 +21,10 @@ Expansion expansion_for(const Node& node, const Graph& graph, ExpandMode mode) {
   if (def == nullptr) return nullptr;
   if (def->is_primitive && !(graph.is_single_op && mode == ExpandMode::AsRelease)) return nullptr;
   return expansion_of(*def);
+}
+
+std::string without_prefix(std::string_view message) {
+  return std::string(message.substr(message.starts_with(onnx_ops::kPrefix) ? onnx_ops::kPrefix.size() : 0));
 }
 
 // Expands into a copy, so that a failure leaves the caller's graph whole.
@@ -40,8 +45,10 @@ class Pass {
       try {
         add(node);
       } catch (const RuleError& error) {
-        const std::string message =
-            fmt::format("{} is not expanded under MindSpore {}: {}", node.op, target_.release->name, error.what());
+        const std::string message = source_.format == Format::Onnx
+                                        ? without_prefix(error.what())
+                                        : fmt::format("{} is not expanded under MindSpore {}: {}", node.op,
+                                                      target_.release->name, error.what());
         diagnostics.push_back({error.rule, Severity::Error, message, node.where, node.name});
         is_whole = false;
       }

@@ -158,6 +158,15 @@ Dim extreme(Factor::Kind kind, const Dim& a, const Dim& b) {
   if (a.is_static() && b.is_static()) return first_wins(a.size(), b.size()) ? a : b;
   if (const Dim gap = a - b; gap.is_static()) return first_wins(gap.size(), 0) ? a : b;
 
+  // max(a, min(a, c)) is a, and so is min(a, max(a, c)).
+  const auto absorbs = [&](const Dim& plain, const Dim& other) {
+    const Factor* inner = as_factor(other);
+    return inner != nullptr && inner->kind == (kind == Factor::Kind::Max ? Factor::Kind::Min : Factor::Kind::Max) &&
+           std::find(inner->operands.begin(), inner->operands.end(), plain) != inner->operands.end();
+  };
+  if (absorbs(a, b)) return a;
+  if (absorbs(b, a)) return b;
+
   std::map<std::string, Dim> distinct;
   for (const Dim& side : {a, b}) {
     const Factor* nested = as_factor(side);

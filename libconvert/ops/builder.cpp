@@ -128,7 +128,9 @@ std::vector<Value> Builder::check_step(const Node& step) {
   Call call(steps_, step, call_.target(), findings, data_);
   infer(call);
   const auto explained = [&](const Diagnostic& found) {
-    return fmt::format("in a step of {}: {}", call_.node().op, found.message);
+    const std::string_view op = spelled_op(call_.graph(), call_.node());
+    const bool is_namesake = steps_.is_model() && found.message.starts_with(fmt::format("{}: ", op));
+    return is_namesake ? found.message : fmt::format("in a step of {}: {}", op, found.message);
   };
   for (const Diagnostic& found : findings.diagnostics) {
     if (found.severity == Severity::Error) throw RuleError(*found.rule, explained(found));
@@ -193,7 +195,12 @@ Expr Builder::emit_declared(std::string_view op, const std::vector<Expr>& inputs
     step.inputs.push_back(input.id());
     has_static_sizes = has_static_sizes && is_static(input.shape());
   }
-  if (has_static_sizes) check_step(step);
+  if (has_static_sizes) {
+    const Value inferred = check_step(step).at(0);
+    if (inferred.contents != nullptr && element_count(inferred.type.shape) == element_count(declared.shape)) {
+      steps_.values[result.id()].contents = inferred.contents;
+    }
+  }
   steps_.nodes.push_back(std::move(step));
   return result;
 }
@@ -282,6 +289,9 @@ void infer_by_expansion(Call& call) {
   } catch (const Declined&) {
     // The call may well be valid, so what the file declares has to do.
     if (call.declared(0) == nullptr) throw;
+    for (size_t i = 0; call.graph().is_model() && i < call.node().outputs.size(); ++i) {
+      if (call.declared(i) == nullptr) throw;
+    }
     for (size_t i = 0; call.declared(i) != nullptr; ++i) call.add_result(*call.declared(i));
     return;
   }

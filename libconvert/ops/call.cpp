@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "libconvert/ops/builder.h"
+#include "libconvert/ops/contents.h"
+#include "libconvert/ops/onnx/conventions.h"
 #include "libconvert/ops/op.h"
 #include "libconvert/support/text.h"
 
@@ -16,8 +18,11 @@ const Rule kArity{"op.arity", Basis::Format, "An operator has as many inputs as 
 const Rule kNotInRelease{"release.op.missing", Basis::Release, "An operator is used only in releases that have it."};
 const Rule kNoBFloat16{"chip.dtype.bfloat16", Basis::Chip, "bfloat16 is used only on a chip that has it."};
 
-Diagnostic diagnostic_at(const Node& node, const Rule& rule, Severity severity, const std::string& message) {
-  return {&rule, severity, message, node.where, node.name};
+Diagnostic diagnostic_at(const Node& node, const Rule& rule, Severity severity, std::string message) {
+  // An ONNX file does not write the prefix.
+  if (node.op.starts_with(onnx_ops::kPrefix) && message.starts_with(node.op))
+    message.erase(0, onnx_ops::kPrefix.size());
+  return {&rule, severity, std::move(message), node.where, node.name};
 }
 
 std::string unknown_op_message(const std::string& name) {
@@ -46,8 +51,19 @@ void require_arity(const Call& call, const Arity& arity) {
   } else if (arity.most != arity.least) {
     allowed += fmt::format(" to {}", arity.most);
   }
-  throw RuleError(kArity,
-                  fmt::format("{} has {} input{}; it takes {}", call.node().op, count, count == 1 ? "" : "s", allowed));
+  throw RuleError(kArity, fmt::format("{} has {} input{}; it takes {}", spelled_op(call.graph(), call.node()), count,
+                                      count == 1 ? "" : "s", allowed));
+}
+
+// ONNX may leave out an optional operand in the middle of the list, but none that the operator needs.
+void require_operands(const Call& call, const Arity& arity) {
+  if (!call.node().op.starts_with(onnx_ops::kPrefix)) return;
+  const size_t needed = arity.most == Arity::kAny ? call.input_count() : arity.least;
+  for (size_t i = 0; i < needed; ++i) {
+    if (call.has_input(i)) continue;
+    throw RuleError(
+        kArity, fmt::format("input {} of {} is left out; it must be given", i, spelled_op(call.graph(), call.node())));
+  }
 }
 
 void require_types_of_chip(Call& call) {
@@ -57,7 +73,8 @@ void require_types_of_chip(Call& call) {
   const Profile& chip = *call.target().chip;
   if (!uses_bfloat16 || chip.traits.flag("has_bfloat16", true)) return;
   call.require(false, kNoBFloat16,
-               fmt::format("{} uses bfloat16, which {} lacks; use float16 or float32", call.node().op, chip.name));
+               fmt::format("{} uses bfloat16, which {} lacks; use float16 or float32",
+                           spelled_op(call.graph(), call.node()), chip.name));
 }
 
 }  // namespace
@@ -126,9 +143,11 @@ void Call::note(const Rule& rule, const std::string& message) {
 bool infer(Call& call) {
   try {
     const OpDef* def = find_op(call.node().op);
+    if (def == nullptr && call.node().op.starts_with(onnx_ops::kPrefix)) onnx_ops::refuse_operator(call.node().op);
     if (def == nullptr) throw RuleError(kUnknownOp, unknown_op_message(call.node().op));
     require_in_release(call, *def);
     require_arity(call, def->inputs);
+    require_operands(call, def->inputs);
     if (def->infer != nullptr) {
       def->infer(call);
     } else if (def->expand != nullptr) {
@@ -136,6 +155,7 @@ bool infer(Call& call) {
     }
     for (const TensorType& result : call.results()) element_count(result.shape);  // Throws if it overflows.
     require_types_of_chip(call);
+    if (!call.has_failed()) carry_contents(call);
   } catch (const RuleError& error) {
     call.require(false, *error.rule, error.what());
   }

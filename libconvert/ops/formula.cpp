@@ -37,6 +37,7 @@ Axes tiled_axes(const Axes& logical, size_t logical_rank) {
 // They count as declared from then on, so this adds no step to an expansion.
 Expr as_scalar(Expr x) {
   const Call& call = x.builder().call();
+  if (call.graph().is_model()) return x.rank() == 0 ? x : reshape(x, {}, x.type().layout);
   return call.graph().is_single_op && call.declared(0) == nullptr ? reshape(x, {}, x.type().layout) : x;
 }
 

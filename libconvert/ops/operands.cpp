@@ -141,7 +141,7 @@ Shape at_least_1d(Shape shape) {
 }
 
 Shape result_shape(const Call& call, Shape shape) {
-  return call.graph().is_single_op ? std::move(shape) : at_least_1d(std::move(shape));
+  return call.graph().is_single_op || call.graph().is_model() ? std::move(shape) : at_least_1d(std::move(shape));
 }
 
 std::string stated_layout(const Call& call, std::string_view otherwise) {
