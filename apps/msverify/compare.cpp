@@ -5,6 +5,7 @@
 #include "apps/common/graph_files.h"
 #include "apps/common/terminal.h"
 #include "apps/msverify/case_flags.h"
+#include "libverify/against/against.h"
 #include "libverify/report/json_report.h"
 
 namespace app {
@@ -26,6 +27,9 @@ class Compare : public Command {
     runner_flags_.declare(arguments, "May be repeated. Judge").repeatable();
     arguments.option("--outputs", "PATH", "Judge the results in a directory of .npy or .bin files, or an .npz",
                      batch_.outputs_path);
+    arguments.option("--against", "SOURCE", "Judge each FILE as a conversion of this graph, in any format",
+                     batch_.against_path);
+    arguments.option("--extract", "FROM:TO", "With --against: the part of SOURCE that FILE stands for", extract_);
     flags_.declare(arguments);
     arguments.option("--repeat", "N", "Draw the inputs N times, with consecutive seeds",
                      [this](const std::string& text) { draws_ = parse_count(text, 1, 100000); });
@@ -41,6 +45,12 @@ class Compare : public Command {
   ExitStatus run() override {
     runners_ = runner_flags_.make_all();
     const bool judges_files = !batch_.outputs_path.empty();
+    if (!batch_.against_path.empty()) {
+      if (judges_files || !runners_.empty()) throw Error("--against takes neither --runner nor --outputs");
+      runners_.emplace_back();
+    } else if (!extract_.empty()) {
+      throw Error("--extract needs --against");
+    }
     if (!judges_files && runners_.empty()) {
       throw Error("nothing to judge: give --runner, as in --runner emulate:ascend910b, or --outputs PATH");
     }
@@ -67,7 +77,9 @@ class Compare : public Command {
         for (uint64_t draw = 0; draw < draws_; ++draw) {
           show_progress(fmt::format("[{}/{}] {}", batch_.cases.size() + 1, total, path));
           options.generation.seed = first_seed + draw;
-          msverify::CaseReport& report = batch_.cases.emplace_back(msverify::compare_case(path, runner.get(), options));
+          msverify::CaseReport& report = batch_.cases.emplace_back(
+              batch_.against_path.empty() ? msverify::compare_case(path, runner.get(), options)
+                                          : msverify::compare_against(path, {batch_.against_path, extract_}, options));
           report.repeat = repeat_command(report.setting);
           if (fail_fast_ && !report.failing_nodes().empty()) {
             batch_.not_run = total - batch_.cases.size();
@@ -83,7 +95,10 @@ class Compare : public Command {
     const auto add = [&words](const std::string& flag, const std::string& value) {
       words.insert(words.end(), {flag, value});
     };
-    if (batch_.outputs_path.empty()) {
+    if (!batch_.against_path.empty()) {
+      add("--against", batch_.against_path);
+      if (!extract_.empty()) add("--extract", extract_);
+    } else if (batch_.outputs_path.empty()) {
       add("--runner", setting.runner);
     } else {
       add("--outputs", batch_.outputs_path);
@@ -110,6 +125,7 @@ class Compare : public Command {
   std::vector<std::string> files_;
   std::vector<std::unique_ptr<msverify::Runner>> runners_;  // A null one stands for --outputs.
   RunnerFlags runner_flags_;
+  std::string extract_;
   CaseFlags flags_;
   JsonOutput json_;
   msverify::Batch batch_;

@@ -15,8 +15,10 @@ namespace msconv {
 //   1. `holds` keeps it as it is.
 //   2. Its operator's rule replaces it, unless the rule throws Declined.
 //   3. Its own expansion replaces it, by one level.
-//   4. It is a blocker.
-// The steps that replace a node are treated in the same way.
+//   4. Its simpler form (simpler.h) replaces it.
+//   5. It is a blocker.
+// The steps that replace a node are treated in the same way, and a Cast or Reshape is added where a result needs one.
+// A format of models never meets FRACTAL_NZ broadcasting, assignments or indices out of range (kernel_conventions.h).
 struct Dialect {
   Format format = Format::KernelJson;
   bool (*holds)(const Call& call) = nullptr;
@@ -37,9 +39,13 @@ struct Destination {
 
 const Dialect& dialect_of(Format format);
 
-// `source` has passed check(), and `target` names the release that is to read the result. Inputs and outputs keep
-// their names and order; shape arithmetic on fixed sizes is folded, and what no result needs is dropped. Throws
-// InvalidGraph with every blocker.
+// For a rule that does not apply to a call. Only the second says why, should the node become a blocker.
+[[noreturn]] void pass_to_expansion();
+[[noreturn]] void decline(const std::string& cause_and_remedy);
+
+// `source` has been through check(), whose errors are blockers too, and `target` names the release that is to read the
+// result. Inputs and outputs keep their names and order; shape arithmetic on fixed sizes is folded, and what no result
+// needs is dropped. Throws InvalidGraph with every blocker.
 Graph translate(const LoadedGraph& source, const Dialect& dialect, const Target& target);
 
 }  // namespace msconv

@@ -194,9 +194,13 @@ std::vector<NodeRef> CaseReport::failing_nodes() const {
 }
 
 CaseReport compare_case(const std::string& path, const Runner* runner, const CaseOptions& options) {
+  return report_of([&](CaseReport& report) { judge_case(path, runner, options, report); }, path);
+}
+
+CaseReport report_of(const std::function<void(CaseReport&)>& fill, const std::string& path) {
   CaseReport report;
   try {
-    judge_case(path, runner, options, report);
+    fill(report);
   } catch (const msconv::InvalidGraph& invalid) {
     report.error = invalid.what();
     report.setting.diagnostics = invalid.diagnostics;

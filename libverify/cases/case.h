@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -85,6 +86,9 @@ void judge_runner(const PreparedCase& prepared, const Runner& runner, const Case
 
 // Never throws for a bad file or a runner that refuses: the verdict is then Error. `runner` may be null.
 CaseReport compare_case(const std::string& path, const Runner* runner, const CaseOptions& options);
+
+// What `fill` makes of an empty report. If it throws, the report has the cause and the verdict Error.
+CaseReport report_of(const std::function<void(CaseReport&)>& fill, const std::string& path);
 
 struct CaseData {
   CaseSetting setting;

@@ -26,6 +26,8 @@ std::string problem_with(const std::optional<Tensor>& actual, const msconv::Tens
                      name_of(type.dtype), msconv::to_string(shape));
 }
 
+}  // namespace
+
 Verdict worst_verdict(const std::vector<ResultJudgement>& results) {
   for (const Verdict verdict : {Verdict::Error, Verdict::Fail, Verdict::Undecided, Verdict::Pass}) {
     if (std::any_of(results.begin(), results.end(), [&](const auto& result) { return result.verdict == verdict; }))
@@ -33,8 +35,6 @@ Verdict worst_verdict(const std::vector<ResultJudgement>& results) {
   }
   return Verdict::Error;  // Nothing was compared.
 }
-
-}  // namespace
 
 Judgement judge(const Graph& graph, std::span<const Tensor> inputs, std::span<const std::optional<Tensor>> actual,
                 const msref::Numerics& numerics, const ClassicTolerance& classic) {

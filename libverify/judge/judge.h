@@ -86,6 +86,8 @@ struct Judgement {
   std::vector<Finding> findings;
 };
 
+Verdict worst_verdict(const std::vector<ResultJudgement>& results);  // Error if there are none.
+
 // Given either, an element passes if |actual - expected| <= atol + rtol * |expected|, and none is blind.
 struct ClassicTolerance {
   std::optional<double> rtol;

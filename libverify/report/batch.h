@@ -22,6 +22,7 @@ struct Batch {
   size_t not_run = 0;        // Cases after a fail, under --fail-fast.
   size_t skipped_files = 0;  // Under a directory, and holding no graph.
   std::string outputs_path;
+  std::string against_path;
   ClassicTolerance classic;
 
   size_t count(Verdict verdict) const {
@@ -37,6 +38,7 @@ struct Batch {
   }
 
   bool is_classic() const { return classic.rtol || classic.atol; }
+  bool has_tolerances() const { return is_classic() || !against_path.empty(); }
 };
 
 }  // namespace msverify

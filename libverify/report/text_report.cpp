@@ -167,12 +167,13 @@ class CompareText {
   }
 
  private:
-  std::string_view bound() const { return batch_.is_classic() ? "tolerance" : "radius"; }
+  std::string_view bound() const { return batch_.has_tolerances() ? "tolerance" : "radius"; }
   std::string ratio(double value) const {
-    return fmt::format("{:.3g} {}", value, batch_.is_classic() ? "tolerances" : "radii");
+    return fmt::format("{:.3g} {}", value, batch_.has_tolerances() ? "tolerances" : "radii");
   }
 
   std::string subject(const CaseSetting& setting) const {
+    if (!batch_.against_path.empty()) return fmt::format("{} against {}", setting.path, batch_.against_path);
     return fmt::format("{} against {}{}", setting.path,
                        batch_.outputs_path.empty() ? setting.runner : batch_.outputs_path,
                        setting.is_emulated ? kEmulationLabel : "");
