@@ -63,34 +63,9 @@ void complex_matmul(Lowering& op) {
                                has_bias ? op.parts(2).imaginary : std::nullopt));
 }
 
-// A product with the matrix of all windows, which is only a view of the padded data.
-void convolve(Lowering& op) {
-  const auto [height, width, groups] = conv_geometry(op.attrs());
-  const Term data = pad(op.input(0), {0, height.pad_before, width.pad_before, 0},
-                        {0, height.pad_after, width.pad_after, 0}, op.terms().filled(op.input(0).dtype(), 0));
-  const Sizes& taps = op.input(1).shape;
-  const Sizes result = op.result_shape();
-  const Sizes pitch = pitches_of(data.shape);
-  // A step that is never taken may be too long to multiply out.
-  const auto step = [](int64_t count, int64_t distance, int64_t unit) { return count > 1 ? distance * unit : 0; };
-  const Term windows = op.terms().view(
-      data, {groups, result[0], result[1], result[2], taps[1], taps[2], taps[3]},
-      {taps[3], pitch[0], step(result[1], height.stride, pitch[1]), step(result[2], width.stride, pitch[2]),
-       step(taps[1], height.dilation, pitch[1]), step(taps[2], width.dilation, pitch[2]), 1});
-  const int64_t depth = count_between(taps, 1, 4);
-  const Term by_group = multiply({reshape(windows, {groups, count_between(result, 0, 3), depth}),
-                                  reshape(op.input(1), {groups, taps[0] / groups, depth}),
-                                  std::nullopt,
-                                  {false, true},
-                                  op.result_dtype(),
-                                  op.terms().numerics().convolution_fraction_bits});
-  op.add_result(transpose(by_group, {1, 0, 2}));
-}
-
 const KernelFamily kLinearAlgebra{
     {"MatMul", matmul, complex_matmul},
     {"BatchMatMul", matmul, complex_matmul},
-    {"Conv2D", convolve},
 };
 
 }  // namespace

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "libref/exec/cursor.h"
 #include "libref/exec/parallel.h"
 #include "libref/kernels/blas.h"
 #include "libref/kernels/elementwise.h"
+#include "libref/kernels/factor.h"
 #include "libref/kernels/reduction.h"
 
 namespace msref {
@@ -14,88 +14,104 @@ namespace {
 constexpr int64_t kTile = kTileSize;
 constexpr int64_t kDepthBlock = 256;
 
-// Some rows of the left matrix, or some columns of the right one.
-struct Lines {
-  Cursor& cursor;
-  int64_t origin;  // Where the matrix starts.
-  int64_t total;   // How many lines it has.
-  int64_t first;
-  int64_t count;
-  bool lie_together;  // Each line is contiguous.
-};
+// The sizes of the terms only bound an error, so float32 will do for them, at half the cost. Up to this depth, that
+// makes a radius at most 0.1% wider.
+constexpr int64_t kDeepestInFloat32 = 1 << 13;
 
-// Calls `visit(tile, offset, width)` on whole stored rows of the block of `lines` at depths [from, from + depth).
-template <typename Visit>
-void for_block(const Lines& lines, int64_t total_depth, int64_t from, int64_t depth, Visit visit) {
-  const int64_t pitch = lines.lie_together ? total_depth : lines.total;
-  const int64_t begin = lines.origin + (lines.lie_together ? lines.first * pitch + from : from * pitch + lines.first);
-  const int64_t rows = lines.lie_together ? lines.count : depth;
-  const int64_t width = lines.lie_together ? depth : lines.count;
-  for (int64_t row = 0; row < rows; row += kTile / width) {
-    const Tile tile = lines.cursor.read_rows(begin + row * pitch, std::min(kTile / width, rows - row), width, pitch);
-    visit(tile, static_cast<size_t>(row * width), static_cast<size_t>(width));
-  }
+// The length of the fewest even blocks of at most `most`, which is a multiple of the padding.
+int64_t even_block(int64_t length, int64_t most) {
+  constexpr int64_t kMultiple = kPadding;
+  return divide_up(divide_up(length, divide_up(length, most)), kMultiple) * kMultiple;
 }
 
-// An operand of the reference, converted one block of depths at a time.
-struct Factor {
-  std::vector<double> mid;
-  std::vector<double> reach;  // |mid| + radius. This and `radius` are 0 for special elements.
-  std::vector<double> radius;
-  bool has_radius = false;
-  Partials sums;  // Of each whole line: they tell how many terms it has, and whether any is special or fractional.
+template <typename T>
+T* zeros_in(std::vector<T>& block, int64_t count) {
+  std::fill_n(room_for(block, count), count, T{0});
+  return block.data();
+}
 
-  void load(const Lines& lines, int64_t total_depth, int64_t from, int64_t depth, const Fold& sum) {
-    for (auto* block : {&mid, &reach, &radius}) block->resize(static_cast<size_t>(lines.count * depth));
-    if (from == 0) sum.start(sums, static_cast<size_t>(lines.count));
-    has_radius = false;
-    for_block(lines, total_depth, from, depth, [&](const Tile& tile, size_t offset, size_t width) {
-      lines.lie_together ? sum.add_runs(tile, {0, width, tile.size / width, offset / width}, sums)
-                         : sum.add_rows(tile, width, sums);
-      copy(tile, 0, tile.size, {&mid[offset], &radius[offset]});
-      for (size_t i = 0; i < tile.size; ++i) reach[offset + i] = std::abs(tile.mid[i]) + tile.radius[i];
-      has_radius = has_radius || std::any_of(tile.radius, tile.radius + tile.size, [](double r) { return r > 0; });
-      for (size_t i = 0; tile.has_special && i < tile.size; ++i) {
-        if (tile.is_special(i)) reach[offset + i] = radius[offset + i] = 0;
-      }
-    });
+// A block of results, and what it is computed in.
+struct Scratch {
+  Factor a;
+  Factor b;
+  std::vector<double> value;
+  std::vector<float> narrow_magnitude;
+  bool is_narrow = true;  // Otherwise these two count as well.
+  std::vector<double> magnitude;
+  std::vector<double> spread;
+  std::vector<double> wide[2];   // The operands of an emulation.
+  std::vector<float> narrow[3];  // And its sums.
+  TileBuffer bias;
+  TileBuffer row;
+};
+
+// Lends a thread's scratch memory, which stays warm from one product to the next. An operand may be a product too.
+class BorrowedScratch {
+ public:
+  BorrowedScratch() {
+    if (spare().empty()) spare().push_back(std::make_unique<Scratch>());
+    scratch_ = std::move(spare().back());
+    spare().pop_back();
   }
+  BorrowedScratch(const BorrowedScratch&) = delete;
+  BorrowedScratch& operator=(const BorrowedScratch&) = delete;
+  ~BorrowedScratch() { spare().push_back(std::move(scratch_)); }
+
+  Scratch& operator*() const { return *scratch_; }
+
+ private:
+  static std::vector<std::unique_ptr<Scratch>>& spare() {
+    thread_local std::vector<std::unique_ptr<Scratch>> all;
+    return all;
+  }
+
+  std::unique_ptr<Scratch> scratch_;
 };
 
 class MatrixProduct final : public Kernel {
  public:
-  MatrixProduct(ProductShape shape, int64_t batch, DType accumulator, bool rounds_before_bias, const Rounding& rounding)
+  MatrixProduct(ProductShape shape, const Product& product, DType accumulator, const Rounding& rounding)
       : shape_(shape),
-        side_(batch * shape.rows * shape.columns >= 4 * kTile * kTile ? kTile : kTile / 4),
+        // Small products take small blocks, to have one for each thread.
+        is_large_(product.a.shape[0] * shape.rows * shape.columns >= 4 * kTile * kTile),
+        block_columns_(even_block(shape.columns, is_large_ ? kTile : kTile / 2)),
+        block_depth_(even_block(shape.depth, kDepthBlock)),
+        has_bias_by_row_(product.has_bias_by_row),
         accumulator_(accumulator),
         bound_(accumulator),
         underflow_(msconv::float_format(accumulator).smallest_normal * msconv::float_format(accumulator).epsilon),
+        magnitude_scale_(1 + static_cast<double>(shape.depth + 3) * 0x1p-23),
         line_sum_(make_sum(DType::Float64, DType::Float64, Rounding::none(DType::Float64, Mode::Reference))),
-        before_bias_(rounds_before_bias ? rounding : Rounding::none(accumulator, rounding.mode)),
+        before_bias_(size_of(product.result) < size_of(accumulator) ? rounding
+                                                                    : Rounding::none(accumulator, rounding.mode)),
         rounding_(rounding) {
     before_bias_.events = nullptr;
   }
 
   int64_t chunk() const override {
     constexpr int64_t kLargestChunk = 1 << 21;
-    return std::clamp<int64_t>(kLargestChunk / shape_.columns, 2, side_) * shape_.columns;
+    return std::clamp<int64_t>(kLargestChunk / shape_.columns, 2, is_large_ ? kTile : kTile / 4) * shape_.columns;
   }
 
   void compute(int64_t begin, int64_t count, Operands& operands, Balls out) const override {
     const int64_t first_row = begin / shape_.columns;
     const int64_t end_row = first_row + count / shape_.columns;
-    for_ranges(divide_up(shape_.columns, side_), [&](int64_t first_block, int64_t last_block) {
+    for_ranges(divide_up(shape_.columns, block_columns_), [&](int64_t first_block, int64_t last_block) {
       Operands own = operands.fork();
-      const auto scratch = std::make_unique<Scratch>();
-      for (int64_t column = first_block * side_; column < last_block * side_; column += side_) {
+      const BorrowedScratch scratch;
+      for (int64_t block = first_block; block < last_block; ++block) {
+        const int64_t column = block * block_columns_;
+        const int64_t columns = std::min(block_columns_, shape_.columns - column);
         for (int64_t row = first_row; row < end_row;) {
           const int64_t batch = row / shape_.rows;
           const int64_t rows = std::min(end_row, (batch + 1) * shape_.rows) - row;
-          const Lines a{
-              own[0], batch * shape_.rows * shape_.depth, shape_.rows, row % shape_.rows, rows, !shape_.transposes_a};
-          const Lines b{own[1], batch * shape_.columns * shape_.depth,    shape_.columns,
-                        column, std::min(side_, shape_.columns - column), shape_.transposes_b};
-          const Tile bias = own.size() > 2 ? own[2].read(column, b.count) : Tile{zero_radii(), zero_radii()};
+          const int64_t depth = shape_.depth;
+          const Lines a{own[0], batch * shape_.rows * depth, shape_.rows, depth, row % shape_.rows,
+                        rows,   !shape_.transposes_a};
+          const Lines b{
+              own[1], batch * shape_.columns * depth, shape_.columns, depth, column, columns, shape_.transposes_b};
+          Tile bias{zero_radii(), zero_radii()};
+          if (own.size() > 2) bias = has_bias_by_row_ ? own[2].read(row, rows) : own[2].read(column, columns);
           compute_block(a, b, bias, *scratch, out.from((row - first_row) * shape_.columns + column));
           row += rows;
         }
@@ -104,92 +120,122 @@ class MatrixProduct final : public Kernel {
   }
 
  private:
-  struct Scratch {
-    Factor a;
-    Factor b;
-    std::vector<double> value;
-    std::vector<double> magnitude;
-    std::vector<double> spread;
-    TileBuffer row;
-  };
-
-  void compute_block(const Lines& a, const Lines& b, const Tile& bias, Scratch& scratch, Balls out) const {
+  void compute_block(const Lines& a, const Lines& b, const Tile& biases, Scratch& s, Balls out) const {
     const bool emulates = rounding_.mode == Mode::Emulation;
     if (!emulates) {
-      accumulate_balls(a, b, scratch);
+      accumulate_balls(a, b, s);
     } else if (accumulator_ == DType::Float64) {
-      scratch.value = accumulate_as<double>(a, b);
+      accumulate_as(a, b, s.wide, s.value);
     } else {
-      const std::vector<float> sums = accumulate_as<float>(a, b);
-      scratch.value.assign(sums.begin(), sums.end());
+      accumulate_as(a, b, s.narrow, s.narrow[2]);
+      std::copy_n(s.narrow[2].data(), a.count * b.count, room_for(s.value, a.count * b.count));
     }
     const auto columns = static_cast<size_t>(b.count);
+    const bool is_plain = !emulates && has_plain_terms(s, biases);
     for (int64_t row = 0; row < a.count; ++row) {
       const auto line = static_cast<size_t>(row);
-      for (size_t column = 0; column < columns; ++column) {
-        const size_t at = line * columns + column;
-        scratch.row.balls().set(column, emulates ? Ball{scratch.value[at] + bias.mid[column], 0}
-                                                 : bounded(scratch, line, column, at, bias.operand(column)));
+      const Tile bias = has_bias_by_row_ ? repeated(biases, line, columns, s.bias) : biases;
+      if (emulates) {
+        for (size_t i = 0; i < columns; ++i) s.row.balls().set(i, {s.value[line * columns + i] + bias.mid[i], 0});
+      } else if (!is_plain || !bound_plainly(s, line, columns, bias)) {
+        for (size_t i = 0; i < columns; ++i) {
+          s.row.balls().set(i, bounded(s, line, i, line * columns + i, bias.operand(i)));
+        }
       }
-      rounding_.apply(scratch.row, columns);
-      copy({scratch.row.mid, scratch.row.radius}, 0, columns, out.from(row * shape_.columns));
+      rounding_.apply(s.row, columns);
+      copy({s.row.mid, s.row.radius}, 0, columns, out.from(row * shape_.columns));
     }
+  }
+
+  static Tile repeated(const Tile& tile, size_t element, size_t count, TileBuffer& buffer) {
+    std::fill_n(buffer.mid, count, tile.mid[element]);
+    std::fill_n(buffer.radius, count, tile.radius[element]);
+    return {buffer.mid, buffer.radius, count, tile.limit, tile.has_special};
   }
 
   ProductShape block_shape(const Lines& a, const Lines& b, int64_t from) const {
-    return {a.count, b.count, std::min(kDepthBlock, shape_.depth - from), shape_.transposes_a, shape_.transposes_b};
+    return {a.count, b.count, std::min(block_depth_, shape_.depth - from), shape_.transposes_a, shape_.transposes_b};
   }
 
   template <typename T>
-  std::vector<T> accumulate_as(const Lines& a, const Lines& b) const {
-    std::vector<T> sums(static_cast<size_t>(a.count * b.count));
-    std::vector<T> left;
-    std::vector<T> right;
-    for (int64_t from = 0; from < shape_.depth; from += kDepthBlock) {
+  void accumulate_as(const Lines& a, const Lines& b, std::vector<T>* operands, std::vector<T>& sums) const {
+    zeros_in(sums, a.count * b.count);
+    for (int64_t from = 0; from < shape_.depth; from += block_depth_) {
       const ProductShape block = block_shape(a, b, from);
       const auto load = [&](const Lines& lines, std::vector<T>& into) {
-        into.resize(static_cast<size_t>(lines.count * block.depth));
-        for_block(lines, shape_.depth, from, block.depth, [&](const Tile& tile, size_t offset, size_t /*width*/) {
+        room_for(into, lines.count * block.depth);
+        lines.for_block(from, block.depth, [&](const Tile& tile, size_t offset, size_t /*width*/) {
           std::transform(tile.mid, tile.mid + tile.size, &into[offset], [](double x) { return static_cast<T>(x); });
         });
       };
-      load(a, left);
-      load(b, right);
-      multiply_add(block, left.data(), right.data(), sums.data());
+      load(a, operands[0]);
+      load(b, operands[1]);
+      multiply_add(block, operands[0].data(), operands[1].data(), sums.data());
     }
-    return sums;
   }
 
   // One product for the value, one for the size of its terms, and one more for each operand that is not exact.
   void accumulate_balls(const Lines& a, const Lines& b, Scratch& s) const {
-    for (auto* sums : {&s.value, &s.magnitude, &s.spread}) sums->assign(static_cast<size_t>(a.count * b.count), 0);
-    for (int64_t from = 0; from < shape_.depth; from += kDepthBlock) {
+    const int64_t count = a.count * b.count;
+    zeros_in(s.value, count);
+    zeros_in(s.narrow_magnitude, count);
+    s.is_narrow = true;
+    for (int64_t from = 0; from < shape_.depth; from += block_depth_) {
       const ProductShape block = block_shape(a, b, from);
-      s.a.load(a, shape_.depth, from, block.depth, *line_sum_);
-      s.b.load(b, shape_.depth, from, block.depth, *line_sum_);
-      multiply_add(block, s.a.mid.data(), s.b.mid.data(), s.value.data());
-      multiply_add(block, s.a.reach.data(), s.b.reach.data(), s.magnitude.data());
-      if (s.a.has_radius) multiply_add(block, s.a.radius.data(), s.b.reach.data(), s.spread.data());
-      if (s.b.has_radius) multiply_add(block, s.a.reach.data(), s.b.radius.data(), s.spread.data());
+      s.a.load(a, from, block.depth, *line_sum_);
+      s.b.load(b, from, block.depth, *line_sum_);
+      multiply_add(block, s.a.mid(), s.b.mid(), s.value.data());
+      if (shape_.depth <= kDeepestInFloat32 && s.a.narrow_reach() != nullptr && s.b.narrow_reach() != nullptr) {
+        multiply_add(block, s.a.narrow_reach(), s.b.narrow_reach(), s.narrow_magnitude.data());
+        continue;
+      }
+      if (s.is_narrow) {
+        zeros_in(s.magnitude, count);
+        zeros_in(s.spread, count);
+      }
+      s.is_narrow = false;
+      multiply_add(block, s.a.reach(), s.b.reach(), s.magnitude.data());
+      if (s.a.radius() != nullptr) multiply_add(block, s.a.radius(), s.b.reach(), s.spread.data());
+      if (s.b.radius() != nullptr) multiply_add(block, s.a.reach(), s.b.radius(), s.spread.data());
     }
   }
 
+  bool has_plain_terms(const Scratch& s, const Tile& biases) const {
+    const auto is_zero = [](double radius) { return radius == 0; };
+    return s.is_narrow && !biases.has_special && std::all_of(biases.radius, biases.radius + biases.size, is_zero) &&
+           (biases.size == 0 || !before_bias_.rounds);
+  }
+
+  // What bounded() gives, for a whole row. Returns false where that needs more care.
+  bool bound_plainly(Scratch& s, size_t row, size_t columns, const Tile& bias) const {
+    const auto& a = s.a.sums().fields;
+    const auto& b = s.b.sums().fields;
+    const double* fractions = b[sum::kFraction];
+    if (a[sum::kFraction][row] == 0 && std::find(fractions, fractions + columns, 0) != fractions + columns)
+      return false;
+    const vector::ProductRow products{columns,          &s.value[row * columns],   &s.narrow_magnitude[row * columns],
+                                      magnitude_scale_, a[sum::kTerms][row],       b[sum::kTerms],
+                                      bias.mid,         bound_.error(1, 1, false), underflow_};
+    return vector::bound_products(products, s.row.balls()) < overflow_limit(accumulator_);
+  }
+
   Ball bounded(const Scratch& s, size_t row, size_t column, size_t at, Ball bias) const {
-    const auto& a = s.a.sums.fields;
-    const auto& b = s.b.sums.fields;
+    const auto& a = s.a.sums().fields;
+    const auto& b = s.b.sums().fields;
     const double value = s.value[at] + bias.mid;
     const double operand_radii = a[sum::kSpread][row] + b[sum::kSpread][column] + bias.radius;
     // An infinity times an inexact factor may have either sign, or be NaN.
     if (operand_radii == kInfinity || (!std::isfinite(value) && operand_radii > 0)) return {value, kInfinity};
 
     const double bias_reach = std::isfinite(bias.mid) ? std::abs(bias.mid) + bias.radius : 0;
-    const double products = s.magnitude[at] == 0 ? 0 : std::min(a[sum::kTerms][row], b[sum::kTerms][column]);
+    const double magnitude = s.narrow_magnitude[at] * magnitude_scale_ + (s.is_narrow ? 0 : s.magnitude[at]);
+    const double products = magnitude == 0 ? 0 : std::min(a[sum::kTerms][row], b[sum::kTerms][column]);
     const bool is_integral = operand_radii + a[sum::kFraction][row] + b[sum::kFraction][column] == 0 &&
                              (bias_reach == 0 || bias.mid == std::trunc(bias.mid));
-    double error = bound_.error(products + (bias_reach > 0 ? 1 : 0), s.magnitude[at] + bias_reach, is_integral);
+    double error = bound_.error(products + (bias_reach > 0 ? 1 : 0), magnitude + bias_reach, is_integral);
     if (error == kInfinity && rounding_.events != nullptr) rounding_.events->may_overflow = true;
     if (error > 0) error += products * underflow_;
-    error += s.spread[at];
+    if (!s.is_narrow) error += s.spread[at];
     if (bias_reach > 0 && std::isfinite(value)) {
       const Ball product = before_bias_({s.value[at], error});
       error = product.is_within(before_bias_.limit) ? product.radius : kInfinity;
@@ -198,10 +244,14 @@ class MatrixProduct final : public Kernel {
   }
 
   ProductShape shape_;
-  int64_t side_;  // Of a block of results. Small products take small blocks, to have one for each thread.
+  bool is_large_;
+  int64_t block_columns_;
+  int64_t block_depth_;
+  bool has_bias_by_row_;
   DType accumulator_;
   SumBound bound_;
-  double underflow_;  // What a product that is too small for the accumulator may lose.
+  double underflow_;        // What a product that is too small for the accumulator may lose.
+  double magnitude_scale_;  // Makes up for the roundings of a magnitude in float32.
   std::unique_ptr<Fold> line_sum_;
   Rounding before_bias_;  // A device may store the product in the result's type before it adds the bias.
   Rounding rounding_;
@@ -226,7 +276,7 @@ Term multiply(const Product& product) {
   const ProductShape shape{product.a.shape[transposes_a ? 2 : 1], product.b.shape[transposes_b ? 1 : 2],
                            product.a.shape[transposes_a ? 1 : 2], transposes_a, transposes_b};
   const Sizes sizes{product.a.shape[0], shape.rows, shape.columns};
-  if (shape.depth == 0)
+  if (shape.depth == 0 || msconv::element_count(sizes) == 0)
     return product.bias ? broadcast(cast(*product.bias, product.result), sizes)
                         : terms.filled(product.result, 0, sizes);
 
@@ -239,9 +289,7 @@ Term multiply(const Product& product) {
 
   open_blas();
   const DType accumulator = terms.numerics().accuracy.accumulator(type);
-  auto kernel =
-      std::make_unique<MatrixProduct>(shape, sizes[0], accumulator, size_of(product.result) < size_of(accumulator),
-                                      terms.rounding("Add", product.result));
+  auto kernel = std::make_unique<MatrixProduct>(shape, product, accumulator, terms.rounding("Add", product.result));
   return terms.flushed(terms.kernel(std::move(kernel), product.result, sizes, operands));
 }
 

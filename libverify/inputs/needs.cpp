@@ -297,7 +297,7 @@ const std::vector<OpNeeds>& table() {
        .errors = Magnifies,
        .is_atomic = [](const Site&) { return true; }},
       {.ops = "MatMul BatchMatMul", .range = range_of_products, .terms = matmul_terms},
-      {.ops = "Conv2D", .range = range_of_products, .terms = convolution_terms},
+      {.ops = "Conv2D Conv", .range = range_of_products, .terms = convolution_terms},
 
       // Pooling.
       {"PoolMax", ask_pool_max, range_of_data, Moves, IfAll, kFirst},

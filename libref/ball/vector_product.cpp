@@ -1,0 +1,113 @@
+#include "libref/ball/vector_product.h"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "libref/ball/vector_product.cpp"
+#include <hwy/foreach_target.h>
+
+#include "libref/ball/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace msref::vector::HWY_NAMESPACE {
+namespace {
+
+constexpr hn::Rebind<float, Doubles> kFloats;
+
+struct ExtentLanes {
+  V least;
+  V greatest;
+
+  HWY_INLINE void widen(Extent& extent) const {
+    extent.least = std::min(extent.least, -max_of(hn::Neg(least)));
+    extent.greatest = std::max(extent.greatest, max_of(greatest));
+  }
+};
+
+HWY_INLINE void copy_lanes(V mid, FactorTile out, size_t at, V& terms, V& fraction, ExtentLanes& extent) {
+  const V size = hn::Abs(mid);
+  const Mask is_term = size > all(0);
+  store(mid, out.mid + at);
+  hn::StoreU(hn::DemoteTo(kFloats, size), kFloats, out.size + at);
+  terms += one_if(is_term);
+  fraction += size - hn::Floor(size);
+  extent.least = hn::Min(extent.least, hn::IfThenElse(is_term, size, all(kInfinity)));
+  extent.greatest = hn::Max(extent.greatest, size);
+}
+
+// Calls `visit(i, lanes)`, with zeros past the end.
+template <typename Visit>
+HWY_INLINE void for_lanes(const double* values, size_t count, Visit visit) {
+  size_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) visit(i, load(values + i));
+  if (i < count) visit(i, hn::IfThenElseZero(before(i, count), load(values + i)));
+}
+
+}  // namespace
+
+void factor_runs(const Tile& tile, size_t length, size_t first, FactorTile out, Partials& lines, Extent& extent) {
+  ExtentLanes lanes{all(kInfinity), all(0)};
+  for (size_t start = 0, line = first; start < tile.size; start += length, ++line) {
+    V terms = all(0);
+    V fraction = all(0);
+    for_lanes(tile.mid + start, length,
+              [&](size_t i, V mid) HWY_ATTR { copy_lanes(mid, out, start + i, terms, fraction, lanes); });
+    lines.fields[sum::kTerms][line] += sum_of(terms);
+    lines.fields[sum::kFraction][line] += sum_of(fraction);
+  }
+  lanes.widen(extent);
+}
+
+void factor_rows(const Tile& tile, size_t width, FactorTile out, Partials& lines, Extent& extent) {
+  ExtentLanes lanes{all(kInfinity), all(0)};
+  for (size_t start = 0; start < tile.size; start += width) {
+    for_lanes(tile.mid + start, width, [&](size_t line, V mid) HWY_ATTR {
+      V terms = load(&lines.fields[sum::kTerms][line]);
+      V fraction = load(&lines.fields[sum::kFraction][line]);
+      copy_lanes(mid, out, start + line, terms, fraction, lanes);
+      store(terms, &lines.fields[sum::kTerms][line]);
+      store(fraction, &lines.fields[sum::kFraction][line]);
+    });
+  }
+  lanes.widen(extent);
+}
+
+double product_row(const ProductRow& given, Balls out) {
+  const ProductRow row = given;
+  V greatest = all(0);
+  for (size_t i = 0; i < row.size; i += kLanes) {
+    const V bias = load(row.bias + i);
+    const V magnitude = hn::PromoteTo(kDoubles, hn::LoadU(kFloats, row.magnitude + i)) * all(row.magnitude_scale);
+    const V products = hn::IfThenElseZero(magnitude > all(0), hn::Min(all(row.row_terms), load(row.column_terms + i)));
+    const V total = magnitude + hn::Abs(bias);
+    const V roundings = products + one_if(hn::Abs(bias) > all(0));
+    const V error = roundings * all(row.unit_roundoff) * total + products * all(row.underflow);
+    store(load(row.value + i) + bias, out.mid + i);
+    store(error, out.radius + i);
+    greatest = hn::Max(greatest, hn::IfThenElseZero(before(i, row.size), total + error));
+  }
+  return max_of(greatest);
+}
+
+}  // namespace msref::vector::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace msref::vector {
+
+HWY_EXPORT(factor_runs);
+HWY_EXPORT(factor_rows);
+HWY_EXPORT(product_row);
+
+void copy_factor_runs(const Tile& tile, size_t length, size_t first, FactorTile out, Partials& lines, Extent& extent) {
+  HWY_DYNAMIC_DISPATCH(factor_runs)(tile, length, first, out, lines, extent);
+}
+
+void copy_factor_rows(const Tile& tile, size_t width, FactorTile out, Partials& lines, Extent& extent) {
+  HWY_DYNAMIC_DISPATCH(factor_rows)(tile, width, out, lines, extent);
+}
+
+double bound_products(const ProductRow& row, Balls out) { return HWY_DYNAMIC_DISPATCH(product_row)(row, out); }
+
+}  // namespace msref::vector
+#endif

@@ -1,0 +1,81 @@
+// The operands of a matrix product, which are converted one block at a time.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "libref/ball/fold.h"
+#include "libref/ball/vector_product.h"
+#include "libref/exec/cursor.h"
+
+namespace msref {
+
+// Some rows of the left matrix, or some columns of the right one.
+struct Lines {
+  Cursor& cursor;
+  int64_t origin;  // Where the matrix starts.
+  int64_t total;   // How many lines it has.
+  int64_t length;  // Of each.
+  int64_t first;
+  int64_t count;
+  bool lie_together;  // Each line is contiguous.
+
+  // Calls `visit(tile, offset, width)` on whole stored rows of the block at depths [from, from + depth).
+  template <typename Visit>
+  void for_block(int64_t from, int64_t depth, Visit visit) const {
+    const int64_t pitch = lie_together ? length : total;
+    const int64_t begin = origin + (lie_together ? first * pitch + from : from * pitch + first);
+    const int64_t rows = lie_together ? count : depth;
+    const int64_t width = lie_together ? depth : count;
+    const int64_t rows_in_tile = int64_t{kTileSize} / width;
+    for (int64_t row = 0; row < rows; row += rows_in_tile) {
+      const Tile tile = cursor.read_rows(begin + row * pitch, std::min(rows_in_tile, rows - row), width, pitch);
+      visit(tile, static_cast<size_t>(row * width), static_cast<size_t>(width));
+    }
+  }
+};
+
+// Room for `count` elements and the padding. It never shrinks, so that a short block costs the next one nothing.
+template <typename T>
+T* room_for(std::vector<T>& block, int64_t count) {
+  block.resize(std::max(block.size(), static_cast<size_t>(count) + kPadding));
+  return block.data();
+}
+
+// A block of an operand of the reference. A special element counts as 0 in all but `mid`.
+class Factor {
+ public:
+  // The blocks of some lines come in order, from depth 0.
+  void load(const Lines& lines, int64_t from, int64_t depth, const Fold& sum);
+
+  const double* mid() const { return mid_.data(); }
+  const double* reach();  // |mid| + radius.
+  const double* radius() const { return has_radius_ ? radius_.data() : nullptr; }
+
+  // The reach, to the nearest float32. Null unless the block is plain, and sums of products of it can neither overflow
+  // nor underflow.
+  const float* narrow_reach() const {
+    return is_plain_ && extent_.least >= 0x1p-60 && extent_.greatest <= 0x1p54 ? size_.data() : nullptr;
+  }
+
+  // These two are of the whole lines so far. The sums tell how many terms a line has, and whether any is unbounded,
+  // inexact or fractional.
+  bool is_plain() const { return is_plain_; }  // Exact and finite.
+  const Partials& sums() const { return sums_; }
+
+ private:
+  void take_carefully(const Tile& tile, size_t offset);
+
+  int64_t count_ = 0;
+  std::vector<double> mid_;
+  std::vector<float> size_;
+  std::vector<double> reach_;
+  std::vector<double> radius_;
+  bool has_radius_ = false;
+  bool has_reach_ = false;
+  bool is_plain_ = true;
+  vector::Extent extent_;
+  Partials sums_;
+};
+
+}  // namespace msref
