@@ -65,35 +65,66 @@ void add_argument(CLI::App& parser, const Argument& argument) {
   if (is_positional && argument.is_repeatable) option->expected(1, -1)->allow_extra_args();
 }
 
+// The commands that follow the words of `group`, such as "golden"; for none, the outermost ones.
+std::vector<const CommandInfo*> members_of(const std::string& group) {
+  std::vector<const CommandInfo*> members;
+  for (const CommandInfo& info : commands()) {
+    const size_t space = info.name.rfind(' ');
+    if ((space == std::string::npos ? "" : info.name.substr(0, space)) == group) members.push_back(&info);
+  }
+  return members;
+}
+
+std::string last_word(const std::string& name) { return name.substr(name.rfind(' ') + 1); }
+
+// Adds the members of a group to its parser, and returns the one that `word` names, or null.
+const CommandInfo* add_members(CLI::App& parser, const std::string& group, const std::string& word) {
+  const CommandInfo* named = nullptr;
+  std::vector<std::string> examples;
+  for (const CommandInfo* info : members_of(group)) {
+    if (!info->examples.empty()) examples.push_back(info->examples.front());
+    parser.add_subcommand(last_word(info->name), info->summary)->footer(footer(info->examples));
+    if (last_word(info->name) == word) named = info;
+  }
+  parser.require_subcommand(0, 1)->footer(footer(examples));
+  return named;
+}
+
+std::string no_such_command(const std::string& group, const char* word) {
+  std::string found = word != nullptr ? "'" + std::string(word) + "' is not a command" : "a command is needed";
+  if (word != nullptr && word[0] == '-') found += ", and flags go after the command";
+  std::vector<std::string> names;
+  for (const CommandInfo* info : members_of(group)) names.push_back(info->name);
+  return found + "; the commands are " + joined(names, ", ");
+}
+
 // Returns the command to run, or null if the command line asked only for help or the version.
 std::unique_ptr<Command> parse(const std::string& name, const std::string& summary, int argc, const char* const* argv) {
   CLI::App parser(summary, name);
   parser.set_version_flag("--version", name + " " + MSVERIFY_VERSION);
-  parser.require_subcommand(0, 1);
   parser.get_formatter()->column_width(32);
 
   std::sort(commands().begin(), commands().end(), [](const auto& a, const auto& b) { return a.name < b.name; });
   std::unique_ptr<Command> chosen;
-  std::vector<std::string> names;
-  std::vector<std::string> examples;
-  const std::string first_word = argc > 1 ? argv[1] : "";
-  for (const CommandInfo& info : commands()) {
-    names.push_back(info.name);
-    if (!info.examples.empty()) examples.push_back(info.examples.front());
-    CLI::App* subcommand = parser.add_subcommand(info.name, info.summary)->footer(footer(info.examples));
-    if (info.name != first_word) continue;
-    chosen = info.create();
+  CLI::App* innermost = &parser;
+  std::string group;
+  std::string hint = "; see '" + name + " --help'";
+  for (int position = 1; !chosen; ++position) {
+    const std::string word = position < argc ? argv[position] : "";
+    const CommandInfo* named = add_members(*innermost, group, word);
+    if (named == nullptr) {
+      if (word == "-h" || word == "--help" || (group.empty() && word == "--version")) break;
+      throw Error(no_such_command(group, position < argc ? argv[position] : nullptr).append(hint));
+    }
+    innermost = innermost->get_subcommand(word);
+    group = named->name;
+    hint.insert(hint.rfind(' '), " " + word);
+    if (named->create != nullptr) chosen = named->create();
+  }
+  if (chosen) {
     Arguments arguments;
     chosen->declare(arguments);
-    for (const Argument& argument : arguments.all()) add_argument(*subcommand, argument);
-  }
-  parser.footer(footer(examples));
-
-  const std::string hint = "; see '" + name + (chosen ? " " + first_word : "") + " --help'";
-  if (!chosen && first_word != "-h" && first_word != "--help" && first_word != "--version") {
-    std::string found = argc > 1 ? "'" + first_word + "' is not a command" : "a command is needed";
-    if (first_word.starts_with('-')) found += ", and flags go after the command";
-    throw Error(found + "; the commands are " + joined(names, ", ") + hint);
+    for (const Argument& argument : arguments.all()) add_argument(*innermost, argument);
   }
   try {
     parser.parse(argc, argv);

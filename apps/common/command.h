@@ -63,7 +63,7 @@ class Command {
 };
 
 struct CommandInfo {
-  std::string name;
+  std::string name;  // "golden record" is a member of the group "golden", whose own `create` is null.
   std::string summary;
   std::vector<std::string> examples;  // Whole command lines, for --help.
   std::unique_ptr<Command> (*create)();

@@ -18,6 +18,7 @@
 
 #include "libconvert/support/error.h"
 #include "libconvert/support/open_file.h"
+#include "libconvert/support/opened_files.h"
 
 namespace msconv {
 namespace {
@@ -74,6 +75,7 @@ std::string temporary_beside(const std::string& path) {
 }  // namespace
 
 OpenFile::OpenFile(std::string path) : path_(std::move(path)), descriptor_(open_for_reading(path_)) {
+  OpenedFiles::note(path_);
   struct stat status{};
   if (fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode)) size_ = static_cast<uint64_t>(status.st_size);
 }

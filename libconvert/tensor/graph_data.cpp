@@ -9,6 +9,7 @@
 
 #include "libconvert/support/open_file.h"
 #include "libconvert/support/text.h"
+#include "libconvert/tensor/golden_store.h"
 #include "libconvert/tensor/misfit.h"
 #include "libconvert/tensor/narrow_float.h"
 #include "libconvert/tensor/tensor_store.h"
@@ -27,9 +28,15 @@ struct Wanted {
 
 std::string first_few(const std::vector<std::string>& names) { return names.empty() ? "no tensors" : listed(names, 6); }
 
+std::unique_ptr<TensorStore> open_store(const std::string& path, const Graph& graph) {
+  std::unique_ptr<TensorStore> golden = GoldenStoreReader::open ? GoldenStoreReader::open(path, graph) : nullptr;
+  return golden ? std::move(golden) : TensorStore::open(path);
+}
+
 class Matcher {
  public:
-  explicit Matcher(const std::string& path) : path_(path), store_(TensorStore::open(path)), names_(store_->names()) {}
+  Matcher(const std::string& path, const Graph& graph)
+      : path_(path), store_(open_store(path, graph)), names_(store_->names()) {}
 
   const TensorStore& store() const { return *store_; }
 
@@ -173,7 +180,7 @@ std::string positional_input_name(size_t index) { return fmt::format("in{}", ind
 std::string positional_result_name(size_t index) { return fmt::format("out{}", index); }
 
 GivenTensors read_inputs(const std::string& path, const Graph& graph) {
-  const Matcher matcher(path);
+  const Matcher matcher(path, graph);
   const std::vector<std::string> matched = matcher.match_some(wanted_inputs(graph), "input");
   GivenTensors given = none_given(matched.size());
   Diagnostics misfits;
@@ -192,7 +199,7 @@ GivenTensors read_inputs(const std::string& path, const Graph& graph) {
 }
 
 bool holds_inputs(const std::string& path, const Graph& graph) {
-  const Matcher matcher(path);
+  const Matcher matcher(path, graph);
   const std::vector<Wanted> wanted = wanted_inputs(graph);
   return std::any_of(wanted.begin(), wanted.end(), [&](const Wanted& input) {
     return !matcher.find(input.name).empty() || !matcher.find(input.position).empty();
@@ -200,7 +207,7 @@ bool holds_inputs(const std::string& path, const Graph& graph) {
 }
 
 GivenTensors read_results(const std::string& path, const Graph& graph, const std::string& inputs_path) {
-  const Matcher matcher(path);
+  const Matcher matcher(path, graph);
   const std::vector<Result> results = results_of(graph);
   const bool inputs_are_elsewhere = !inputs_path.empty() && !is_same_file(inputs_path, path);
   const std::vector<Wanted> wanted = wanted_results(matcher, graph, results, inputs_are_elsewhere);

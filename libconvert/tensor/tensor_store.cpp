@@ -159,6 +159,7 @@ std::unique_ptr<TensorStore> TensorStore::open(const std::string& path) {
   OpenFile(path).read(magic.data(), magic.size());
   if (is_tensor_file(path)) return std::make_unique<LooseFiles>(std::vector{path}, true);
   if (magic == "PK" || has_extension(path, ".npz")) return std::make_unique<NpzArchive>(path);
+  if (magic == "\x89H") throw Error(path + ": only msverify reads golden files; `msverify run` can write its tensors");
   throw Error(path + ": not a directory, nor an .npz, .npy or .bin file");
 }
 

@@ -71,6 +71,10 @@ Accuracy Accuracy::load(const std::string& name_or_path) {
   if (name_or_path.empty() || name_or_path == defaults.name_) return defaults;
 
   Accuracy accuracy = defaults;
+  if (name_or_path.starts_with('{')) {
+    accuracy.apply(name_or_path, "inline");
+    return accuracy;
+  }
   const auto known = built_in.find(name_or_path);
   accuracy.apply(known != built_in.end() ? std::string(known->second) : msconv::read_file(name_or_path), name_or_path);
   return accuracy;

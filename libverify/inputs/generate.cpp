@@ -135,6 +135,14 @@ class Maker {
     }
   }
 
+  bool make_again(const std::function<bool(std::span<const Tensor>)>& was_chosen) {
+    for (size_t attempt = 0; attempt < kCandidates.size(); ++attempt) {
+      make_candidate(analyse(attempt), attempt);
+      if (was_chosen(inputs_.tensors)) return true;
+    }
+    return false;
+  }
+
   void make_best() {
     const bool small = is_small(graph_);
     size_t best = 0;
@@ -217,7 +225,7 @@ Inputs complete_inputs(const Graph& graph, std::span<const std::optional<Tensor>
   if (maker.is_complete()) return maker.take();
   if (family != nullptr) {
     maker.make_family(*family);
-  } else {
+  } else if (!options.was_chosen || !maker.make_again(options.was_chosen)) {
     maker.make_best();
   }
   return maker.take();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -13,6 +14,9 @@
 
 namespace msverify {
 
+// Golden files hold generated inputs as a seed and a checksum. Raise this with any change to the bytes that a seed gives.
+inline constexpr int kGeneratorVersion = 1;
+
 struct Range {
   double low = 0;
   double high = 0;
@@ -22,6 +26,9 @@ struct InputOptions {
   uint64_t seed = 0;
   std::string family;                   // Empty: whatever the graph needs for a decided verdict.
   std::map<std::string, Range> ranges;  // By input name.
+
+  // Recognises an earlier choice, which then stands whatever today's reference would prefer. May be empty.
+  std::function<bool(std::span<const msconv::Tensor>)> was_chosen;
 };
 
 struct Inputs {
