@@ -58,16 +58,16 @@ class SliceMask {
 };
 
 // Frameworks write the largest integer for "to the end". This is as far, and leaves room for arithmetic.
-int64_t tamed(int64_t index) {
-  constexpr int64_t kFar = int64_t{1} << 61;
-  return std::clamp(index, -kFar, kFar);
-}
+constexpr int64_t kFar = int64_t{1} << 61;
+
+int64_t tamed(int64_t index) { return std::clamp(index, -kFar, kFar); }
 
 // Python's rules: negative bounds count from the end, and bounds outside the axis are clamped.
 SlicePlan::Axis slice_axis(const Dim& length, std::optional<int64_t> begin, std::optional<int64_t> end, int64_t step) {
   const Dim lowest = step > 0 ? 0 : -1;
   const Dim highest = length + lowest;
   const auto position = [&](int64_t index) -> Dim {
+    if (!length.is_static() && std::abs(tamed(index)) == kFar) return index < 0 ? lowest : highest;
     if (index < 0) return max(length + tamed(index), lowest);
     return index == 0 && step > 0 ? 0 : min(tamed(index), highest);
   };

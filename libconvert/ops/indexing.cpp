@@ -14,7 +14,8 @@ const Rule kIndexDepth{
 const Rule kUpdates{"scatter.updates.shape", Basis::Mathematics, "TensorScatterAdd has one update for each index."};
 const Rule kSegmentIds{"segment.ids.shape", Basis::Mathematics,
                        "The shape of UnsortedSegmentSum's ids is a prefix of the data's."};
-const Rule kNewAxis{"index.count", Basis::Mathematics, "num_segments and OneHot's depth are not negative."};
+const Rule kNewAxis{"index.count", Basis::Mathematics, "num_segments, TopK's k and OneHot's depth are not negative."};
+const Rule kTopCount{"top-k.count", Basis::Mathematics, "TopK takes no more elements than its axis has."};
 const Rule kOneHotValues{"one-hot.values", Basis::Format, "OneHot's on and off values are scalars."};
 
 Shape axes_from(const Shape& shape, size_t begin) { return axes_between(shape, begin, shape.size()); }
@@ -57,8 +58,9 @@ Shape indexed_slices(Call& call, Shape indices) {
 
 void infer_gather_nd(Call& call) { add_indexed(call, call.input(0).dtype, indexed_slices(call, call.input(1).shape)); }
 
-void infer_scatter_add(Call& call) {
-  expect_type(call, 0, kReals);
+template <const TypeSet& allowed>
+void infer_scatter(Call& call) {
+  expect_type(call, 0, allowed);
   expect_same_type(call, 2, 0);
   Shape indices = call.input(1).shape;
   if (indices.size() == 1) indices.emplace_back(1);  // AKG reads a vector as that many indices of the first axis.
@@ -87,6 +89,24 @@ void infer_one_hot(Call& call) {
   add_indexed(call, dtype, std::move(shape));
 }
 
+void infer_top_k(Call& call) {
+  expect_type(call, 0, kReals);
+  insist_on_rank(call, 0, 1, Arity::kAny);
+  call.attrs().flag("sorted", true);  // Throws if it is no bool.
+  Shape shape = call.input(0).shape;
+  const int64_t k = new_axis_size(call, "k");
+  expect(call, at_most(k, shape.back()), kTopCount, "k is {}; it must be at most {}, the size of the axis", k,
+         shape.back());
+  shape.back() = k;
+  call.add_result({call.input(0).dtype, shape});
+  call.add_result({DType::Int32, shape});
+}
+
+void infer_resolve_index(Call& call) {
+  const DType dtype = shared_type(call, kIntegers, 0, 2);
+  call.add_result({dtype, broadcast_together(call, call.input(0).shape, call.input(1).shape)});
+}
+
 const OpFamily kIndexing{
     "indexing",
     {
@@ -94,8 +114,20 @@ const OpFamily kIndexing{
                               "Slices of the data along the axis; 0 for an index out of range.", {{2, "axis"}}),
                     {"GatherV2"}),
         primitive("GatherNd", 2, infer_gather_nd, "Slices of the data at coordinates; 0 for those out of range."),
-        primitive("TensorScatterAdd", 3, infer_scatter_add,
+        primitive("TensorScatterAdd", 3, infer_scatter<kReals>,
                   "The data with updates added at coordinates; those out of range are dropped."),
+        primitive("TensorScatterUpdate", 3, infer_scatter<kOrdered>,
+                  "The data with updates stored at coordinates. Of several for one place, any may stay."),
+        primitive("TensorScatterMul", 3, infer_scatter<kReals>, "The data, multiplied by updates at coordinates."),
+        primitive("TensorScatterMax", 3, infer_scatter<kReals>,
+                  "The larger of the data and the updates at coordinates."),
+        primitive("TensorScatterMin", 3, infer_scatter<kReals>,
+                  "The smaller of the data and the updates at coordinates."),
+        primitive("TopK", 1, infer_top_k,
+                  "The k largest elements along the last axis, from the largest down, and their int32 indices.",
+                  {{1, "k"}}),
+        primitive("ResolveIndex", 2, infer_resolve_index,
+                  "Index a into an axis of size b, counted from the end if it is negative. Undecided if out of range."),
         primitive("UnsortedSegmentSum", 2, infer_segment_sum,
                   "Sums the slices that share an id; ids out of range are dropped.", {{2, "num_segments"}}),
         primitive("OneHot", 3, infer_one_hot,

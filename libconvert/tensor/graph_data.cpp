@@ -33,6 +33,12 @@ std::unique_ptr<TensorStore> open_store(const std::string& path, const Graph& gr
   return golden ? std::move(golden) : TensorStore::open(path);
 }
 
+// A file's name cannot hold a slash, nor on some systems a colon.
+std::string as_file_name(std::string name, std::string_view replaced) {
+  std::replace_if(name.begin(), name.end(), [&](char c) { return replaced.find(c) != std::string_view::npos; }, '_');
+  return name;
+}
+
 class Matcher {
  public:
   Matcher(const std::string& path, const Graph& graph)
@@ -42,7 +48,9 @@ class Matcher {
 
   // The stored name for a tensor's name, with or without MindIR's "<graph>:" prefix, or empty.
   std::string find(const std::string& name) const {
-    for (const std::string& spelling : {name, name.substr(name.find(':') + 1)}) {
+    const std::string bare = name.substr(name.find(':') + 1);
+    for (const std::string& spelling :
+         {name, bare, as_file_name(name, "/"), as_file_name(name, "/:"), as_file_name(bare, "/:")}) {
       if (std::binary_search(names_.begin(), names_.end(), spelling)) return spelling;
     }
     return "";

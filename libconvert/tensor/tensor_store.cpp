@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <map>
 
+#include "libconvert/formats/onnx/tensor_file.h"
 #include "libconvert/support/error.h"
 #include "libconvert/support/open_file.h"
 #include "libconvert/support/text.h"
@@ -22,7 +23,17 @@ bool has_extension(const std::string& path, std::string_view extension) {
   return path.size() > extension.size() && lower_case(path).ends_with(extension);
 }
 
-bool is_tensor_file(const std::string& path) { return has_extension(path, ".npy") || has_extension(path, ".bin"); }
+bool is_tensor_file(const std::string& path) {
+  return has_extension(path, ".npy") || has_extension(path, ".bin") || has_extension(path, ".pb");
+}
+
+// ONNX's test data numbers its files by position, whatever the tensors are called.
+std::string name_in_folder(const std::string& path) {
+  const std::string stem = fs::path(path).stem().string();
+  if (!has_extension(path, ".pb")) return stem;
+  if (stem.starts_with("input_")) return "in" + stem.substr(6);
+  return stem.starts_with("output_") ? "out" + stem.substr(7) : stem;
+}
 
 // Tensors are measured and mapped, which a pipe or a device does not allow.
 void refuse_stream(const std::string& path) {
@@ -52,7 +63,7 @@ class LooseFiles : public TensorStore {
  public:
   LooseFiles(std::vector<std::string> paths, bool is_one_file) : is_one_file_(is_one_file) {
     std::sort(paths.begin(), paths.end());
-    for (const std::string& path : paths) paths_[fs::path(path).stem().string()].push_back(path);
+    for (const std::string& path : paths) paths_[name_in_folder(path)].push_back(path);
   }
 
   std::vector<std::string> names() const override { return keys_of(paths_); }
@@ -62,6 +73,7 @@ class LooseFiles : public TensorStore {
   Tensor read(const std::string& name, DType dtype, const Shape& shape) const override {
     const auto read_one = [&](const std::string& path) {
       refuse_stream(path);
+      if (has_extension(path, ".pb")) return read_onnx_tensor(path);
       return has_extension(path, ".bin") ? read_raw(path, dtype, shape) : read_npy(path);
     };
     const std::vector<std::string>& paths = paths_.at(name);

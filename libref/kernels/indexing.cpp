@@ -178,6 +178,48 @@ class FoldSegments final : public Kernel {
   mutable bool is_undecided_ = false;
 };
 
+// The last term replaces the first. A device may store several in any order, so where they differ any value is allowed.
+class Replacement final : public Fold {
+ public:
+  explicit Replacement(Mode mode) : mode_(mode) {}
+
+  Partial empty() const override { return {}; }
+
+  void add(Partial& partial, Ball term) const override {
+    if (++partial[kTerms] > 2 && mode_ != Mode::Emulation) {
+      const bool is_same = std::bit_cast<uint64_t>(term.mid) == std::bit_cast<uint64_t>(partial[kMid]);
+      term.radius = is_same ? std::max(term.radius, partial[kRadius]) : kInfinity;
+    }
+    partial[kMid] = term.mid;
+    partial[kRadius] = term.radius;
+  }
+
+  void merge(Partial& partial, const Partial& later) const override {
+    if (later[kTerms] > 0) add(partial, finish(later));
+  }
+
+  Ball finish(const Partial& partial) const override { return {partial[kMid], partial[kRadius]}; }
+
+ private:
+  enum Field : size_t { kMid, kRadius, kTerms };
+
+  Mode mode_;
+};
+
+Term replace_segments(const Term& data, const Term& positions, int64_t segments) {
+  return fold_segments(data, positions, segments, std::make_unique<Replacement>(data.terms->mode()));
+}
+
+Term multiply_segments(const Term& data, const Term& positions, int64_t segments) {
+  auto product = make_product(data.dtype(), data.terms->rounding("Mul", data.dtype()));
+  return data.terms->flushed(fold_segments(data, positions, segments, std::move(product)));
+}
+
+template <Extreme which>
+Term extreme_of_segments(const Term& data, const Term& positions, int64_t segments) {
+  return fold_segments(data, positions, segments, make_extreme(data.dtype(), which));
+}
+
 // Indices [count, depth] name slices of the data's leading axes.
 Term slice_positions(const Term& indices, int64_t depth, const Sizes& data) {
   const Term points = reshape(indices, {indices.size() / depth, depth});
@@ -207,14 +249,15 @@ void gather_points(Lowering& op) {
                      slice_positions(op.input(1), depth, op.input(0).shape)));
 }
 
-// The data's own slices are the first term of each sum.
-void scatter_add(Lowering& op) {
+// Folds the data's own slice, and then each update for it.
+template <Term (*fold)(const Term& data, const Term& positions, int64_t segments)>
+void scatter(Lowering& op) {
   const int64_t depth = op.input(1).rank() == 1 ? 1 : op.input(1).shape.back();
   const Term slices = as_slices(op.input(0), static_cast<size_t>(depth));
   const Term positions = slice_positions(op.input(1), depth, op.input(0).shape);
   const Term updates = reshape(op.input(2), {positions.size(), slices.shape[1]});
   const int64_t count = slices.shape[0];
-  op.add_result(sum_segments(concat({slices, updates}, 0), concat({op.terms().counting(count), positions}, 0), count));
+  op.add_result(fold(concat({slices, updates}, 0), concat({op.terms().counting(count), positions}, 0), count));
 }
 
 void segment_sum(Lowering& op) {
@@ -235,7 +278,11 @@ void one_hot(Lowering& op) {
 const KernelFamily kIndexing{
     {"Gather", gather},
     {"GatherNd", gather_points},
-    {"TensorScatterAdd", scatter_add},
+    {"TensorScatterAdd", scatter<sum_segments>},
+    {"TensorScatterUpdate", scatter<replace_segments>},
+    {"TensorScatterMul", scatter<multiply_segments>},
+    {"TensorScatterMax", scatter<extreme_of_segments<Extreme::Largest>>},
+    {"TensorScatterMin", scatter<extreme_of_segments<Extreme::Smallest>>},
     {"UnsortedSegmentSum", segment_sum},
     {"OneHot", one_hot},
 };

@@ -76,6 +76,11 @@ void ask_gather(Site& site) {
   site.ask(1, index_with_ends(data[msconv::single_axis(site.attrs(), data.size())]));
 }
 
+void ask_resolved_index(Site& site) {
+  constexpr double kLongestAxis = 0x1p53;
+  site.ask(0, index_with_ends(static_cast<int64_t>(std::clamp(site.range(1).low, 1.0, kLongestAxis))));
+}
+
 void ask_one_hot(Site& site) { site.ask(0, index_with_ends(site.attrs().integer("depth"))); }
 
 // Each run of `depth` elements of operand 1 is a place in operand 0.
@@ -262,7 +267,9 @@ const std::vector<OpNeeds>& table() {
       // Indices.
       {"Gather", ask_gather, range_of_data, Moves, Never, kFirst},
       {"GatherNd", ask_gather_nd, range_of_data, Moves, Never, kFirst},
-      {"TensorScatterAdd", ask_scatter},
+      {"TensorScatterAdd TensorScatterUpdate TensorScatterMul TensorScatterMax TensorScatterMin", ask_scatter},
+      {"ResolveIndex", ask_resolved_index, [](const Site& s) { return Interval{0, s.range(1).high - 1}; }, Moves},
+      {"TopK", nullptr, nullptr, Magnifies},
       {"OneHot", ask_one_hot, range_of_data, Moves, Never, {1, 2}},
       {.ops = "UnsortedSegmentSum",
        .ask = [](Site& s) { s.ask(1, index_below(segment_count(s))); },
