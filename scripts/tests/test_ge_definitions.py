@@ -92,7 +92,7 @@ class DiffTest(GeTest):
 
     def test_refuses_graphs(self):
         graph = self.write("add.json", elementwise("Add"))
-        self.call("msconv", "diff", graph, graph, status=TROUBLE, says=["cannot compare graphs"])
+        self.call("msconv", "diff", graph, self.dir, status=TROUBLE, says=["two graphs or two sets of GE headers"])
 
 
 class CheckTest(GeTest):
