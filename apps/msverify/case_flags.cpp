@@ -60,11 +60,14 @@ void CaseFlags::declare(Arguments& arguments) {
   });
 }
 
+std::shared_ptr<void> limit_threads(int threads) {
+  if (threads == 0) return nullptr;
+  return std::make_shared<tbb::global_control>(tbb::global_control::max_allowed_parallelism,
+                                               static_cast<size_t>(threads));
+}
+
 msverify::CaseOptions CaseFlags::apply() {
-  if (threads_ > 0) {
-    thread_limit_ = std::make_shared<tbb::global_control>(tbb::global_control::max_allowed_parallelism,
-                                                          static_cast<size_t>(threads_));
-  }
+  thread_limit_ = limit_threads(threads_);
   options_.accuracy = msref::Accuracy::load(accuracy_.empty() ? "default" : accuracy_);
   return options_;
 }

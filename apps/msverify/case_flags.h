@@ -50,6 +50,9 @@ class RunnerFlags {
   msverify::RunnerOptions options_;
 };
 
+// The limit holds for as long as the result lives. 0 sets none.
+std::shared_ptr<void> limit_threads(int threads);
+
 void print_lines(const msverify::Lines& lines);
 
 }  // namespace app
