@@ -92,9 +92,10 @@ struct Line {
     }
     if (size == 1 && (is("align_corners") || is("pytorch_half_pixel"))) return 0;
     if (is("align_corners")) return by_reciprocal ? at * (last / last_result) : at * last / last_result;
+    if (!is("half_pixel_symmetric")) return shrunk(at + half) - half;
     const Real cut = 1 - static_cast<Real>(size) / (factor * static_cast<Real>(length));
-    const Real offset = is("half_pixel_symmetric") ? static_cast<Real>(length) / 2 * cut : 0;
-    return offset + shrunk(at + half) - half;
+    const Real offset = static_cast<Real>(length) / 2 * cut;
+    return by_reciprocal ? offset + shrunk(at + half) - half : static_cast<Real>(offset + (at + 0.5) / factor - 0.5);
   }
 
   // How far from source<double> a runtime's float32 coordinate may be.
@@ -138,8 +139,8 @@ Expr nearest_along(Expr x, const Line& line) {
   Sizes other;
   for (int64_t i = 0; i < line.size; ++i) {
     taken.push_back(line.nearest(line.source<float>(i)));
-    const int64_t exact = line.nearest(line.source<double>(i));
-    other.push_back(exact != taken.back() ? exact : line.nearest(line.source<float>(i, true)));
+    const int64_t lower = line.nearest(line.source<double>(i) - line.doubt(i));
+    other.push_back(lower != taken.back() ? lower : line.nearest(line.source<double>(i) + line.doubt(i)));
   }
   const Expr y = gathered(x, line.axis, {line.size}, taken);
   if (other == taken || !is_float(x.dtype())) return y;

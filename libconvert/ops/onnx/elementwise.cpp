@@ -28,21 +28,14 @@ Expr second_operand(Builder& b) {
 
 Expr combined(Builder& b, std::string_view op) { return b.emit(op, {b.input(0), second_operand(b)}); }
 
-// Undoes the axis that a number in a formula gives to a scalar.
-void add_broadcast(Builder& b, Expr y) {
-  bool is_scalar = true;
-  for (size_t i = 0; i < b.input_count(); ++i) is_scalar = is_scalar && b.input(i).rank() == 0;
-  b.add_result(is_scalar ? shaped(y, {}) : y);
-}
-
 template <Name Op>
 void unary(Builder& b) {
-  add_broadcast(b, b.emit(Op.letters, {b.input(0)}));
+  b.add_result(b.emit(Op.letters, {b.input(0)}));
 }
 
 template <Name Op>
 void binary(Builder& b) {
-  add_broadcast(b, combined(b, Op.letters));
+  b.add_result(combined(b, Op.letters));
 }
 
 Expr folded(Builder& b, std::string_view op) {
@@ -53,17 +46,17 @@ Expr folded(Builder& b, std::string_view op) {
 
 template <Name Op>
 void variadic(Builder& b) {
-  add_broadcast(b, folded(b, Op.letters));
+  b.add_result(folded(b, Op.letters));
 }
 
 void mean_of_all(Builder& b) {
   wide_input(b, 0);
-  add_broadcast(b, folded(b, "Add") / static_cast<double>(b.input_count()));
+  b.add_result(folded(b, "Add") / static_cast<double>(b.input_count()));
 }
 
-void divide(Builder& b) { add_broadcast(b, combined(b, is_integer(b.input(0).dtype()) ? "Div" : "RealDiv")); }
+void divide(Builder& b) { b.add_result(combined(b, is_integer(b.input(0).dtype()) ? "Div" : "RealDiv")); }
 
-void modulo(Builder& b) { add_broadcast(b, combined(b, flag(b, "fmod") ? "Mod" : "FloorMod")); }
+void modulo(Builder& b) { b.add_result(combined(b, flag(b, "fmod") ? "Mod" : "FloorMod")); }
 
 // The exponent may have any type; the result has the base's.
 void power(Builder& b) {
@@ -72,15 +65,17 @@ void power(Builder& b) {
   const auto in = [&](DType dtype, Expr raised) {
     return cast(b.emit("Pow", {cast(base, dtype), cast(raised, dtype)}), base.dtype());
   };
-  if (base.dtype() == exponent.dtype()) return add_broadcast(b, in(base.dtype(), exponent));
+  if (base.dtype() == exponent.dtype()) return b.add_result(in(base.dtype(), exponent));
   if (is_float(base.dtype())) {
     const bool is_double = base.dtype() == DType::Float64 || exponent.dtype() == DType::Float64;
-    return add_broadcast(b, in(is_double ? DType::Float64 : DType::Float32, exponent));
+    // Only through float32 does an integer stay exact, which the power of a negative base needs.
+    const Expr real = is_integer(exponent.dtype()) ? cast(exponent, DType::Float32) : exponent;
+    return b.add_result(in(is_double ? DType::Float64 : DType::Float32, real));
   }
-  if (is_integer(exponent.dtype())) return add_broadcast(b, in(DType::Int64, exponent));
+  if (is_integer(exponent.dtype())) return b.add_result(in(DType::Int64, exponent));
   // A float power that should be whole may fall just short, and then truncates to one less.
   const Expr is_whole = is_equal(b.emit("Floor", {abs(exponent)}), exponent) & (exponent < 64);
-  add_broadcast(b, select(is_whole, in(DType::Int64, select(is_whole, exponent, 0)), in(DType::Float64, exponent)));
+  b.add_result(select(is_whole, in(DType::Int64, select(is_whole, exponent, 0)), in(DType::Float64, exponent)));
 }
 
 void round_to_even(Builder& b) { b.add_result(b.emit_declared("Round", {b.input(0)}, {}, b.input(0).type())); }
@@ -94,17 +89,25 @@ void hyperbolic_sine(Builder& b) {
 
 void hyperbolic_cosine(Builder& b) { add_like_input(b, b.emit("Cosh", {wide_input(b, 0)})); }
 
+// Vector code for float64 errs by an ULP of 1 near the zeros.
+template <Name Op>
+void wave(Builder& b) {
+  const Expr x = b.input(0);
+  const Expr y = b.emit(Op.letters, {x});
+  b.add_result(x.dtype() == DType::Float64 ? allowing(y, minimum(abs(x), 1) * epsilon_of(x.dtype())) : y);
+}
+
 void is_infinite(Builder& b) {
   const Expr x = b.input(0);
   Expr found = b.emit("IsInf", {x});
   if (!flag(b, "detect_negative", true)) found = found & (x > 0);
   if (!flag(b, "detect_positive", true)) found = found & (x < 0);
-  add_broadcast(b, found);
+  b.add_result(found);
 }
 
 void shift_bits(Builder& b) {
   b.attrs().text("direction");  // Throws if it is missing.
-  add_broadcast(b, combined(b, choice(b, "direction", {"LEFT", "RIGHT"}) == "LEFT" ? "LeftShift" : "RightShift"));
+  b.add_result(combined(b, choice(b, "direction", {"LEFT", "RIGHT"}) == "LEFT" ? "LeftShift" : "RightShift"));
 }
 
 const OpFamily kElementwise{
@@ -132,8 +135,8 @@ const OpFamily kElementwise{
         composite("onnx.Exp", 1, unary<"Exp">, "e to the power of x."),
         composite("onnx.Log", 1, unary<"Log">, "The natural logarithm."),
         composite("onnx.Erf", 1, unary<"Erf">, "The error function."),
-        composite("onnx.Sin", 1, unary<"Sin">, "The sine."),
-        composite("onnx.Cos", 1, unary<"Cos">, "The cosine."),
+        composite("onnx.Sin", 1, wave<"Sin">, "The sine."),
+        composite("onnx.Cos", 1, wave<"Cos">, "The cosine."),
         composite("onnx.Tan", 1, unary<"Tan">, "The tangent."),
         composite("onnx.Asin", 1, unary<"Asin">, "The inverse sine."),
         composite("onnx.Acos", 1, unary<"ACos">, "The inverse cosine."),

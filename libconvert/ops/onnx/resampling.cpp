@@ -157,10 +157,9 @@ class SampledAxis {
   std::vector<Tap> taps(Expr normalised) const {
     Builder& b = normalised.builder();
     const Expr at = (normalised + 1) * (last_ / 2 + margin_) - margin_;
-    const Expr one = cast(is_equal(at, at), DType::Float64);
     if (mode_ == "nearest") {
       const Expr doubt = (abs(at) + (last_ + 1)) * (2 * epsilon_);
-      return {tap(b.emit_declared("Round", {allowing(at, doubt)}, {}, at.type()), one, one * 0)};
+      return {tap(b.emit_declared("Round", {allowing(at, doubt)}, {}, at.type()), b.constant(1, DType::Float64), b.constant(0, DType::Float64))};
     }
     const Expr below = b.emit("Floor", {at});
     const Expr t = at - below;
