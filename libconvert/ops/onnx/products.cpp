@@ -174,7 +174,7 @@ struct Factor {
   Expr arranged(const Labels& wanted) const {
     Sizes order;
     for (const int label : wanted) order.push_back(axis_of(label));
-    return transposed(x, order);
+    return permuted(x, order);
   }
 
   Factor summed_except(const Labels& needed) const {
@@ -211,7 +211,7 @@ Factor factor_of(Expr x, const Labels& written) {
     for (int64_t other = 0; other < std::ssize(factor.labels); ++other) {
       if (other != order[0] && other != order[1]) order.push_back(other);
     }
-    const Expr pair_first = transposed(factor.x, order);
+    const Expr pair_first = permuted(factor.x, order);
     const Dim side = pair_first.shape()[0];
     const Shape rest = operands::axes_between(pair_first.shape(), 2, order.size());
     const Expr diagonal =

@@ -159,7 +159,7 @@ class Layer {
     }
     const DType dtype = b_.input(kData).dtype();
     const Expr y = shaped(stacked(results[0], 1), {length_, directions_, batch_, hidden_});
-    b_.add_result(narrowed(is_batch_first_ ? transposed(y, {2, 0, 1, 3}) : y, dtype));
+    b_.add_result(narrowed(is_batch_first_ ? permuted(y, {2, 0, 1, 3}) : y, dtype));
     for (size_t i = 1; i < results.size(); ++i) b_.add_result(narrowed(swapped(stacked(results[i], 0)), dtype));
   }
 
@@ -168,7 +168,7 @@ class Layer {
     if (b_.has_input(position)) require_shape(b_.input(position), shape, name);
   }
 
-  Expr swapped(Expr x) const { return is_batch_first_ ? transposed(x, {1, 0, 2}) : x; }
+  Expr swapped(Expr x) const { return is_batch_first_ ? permuted(x, {1, 0, 2}) : x; }
 
   static Expr entry(Expr x, int64_t index) { return reshape(part(x, 0, index, 1), without_axes(x.shape(), {0})); }
 

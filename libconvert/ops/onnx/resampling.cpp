@@ -226,14 +226,14 @@ void grid_sample(Builder& b) {
 
   const Expr x = widened(data);
   const Expr rows =
-      reshape(transposed(reshape(x, {shape[0], shape[1], plane}), {0, 2, 1}), {shape[0] * plane, shape[1]});
+      reshape(permuted(reshape(x, {shape[0], shape[1], plane}), {0, 2, 1}), {shape[0] * plane, shape[1]});
   std::optional<Expr> y;
   for (const Tap& tap : taps) {
     const Expr cells = b.emit("Gather", {rows, reshape(tap.place, {shape[0], element_count(points)})}, {{"axis", 0}});
     const Expr term = allowing(cells * cast(tap.weight, x.dtype()), cells * cast(tap.error, x.dtype()));
     y = y ? *y + term : term;
   }
-  b.add_result(shaped(narrowed(transposed(*y, {0, 2, 1}), data.dtype()), result));
+  b.add_result(shaped(narrowed(permuted(*y, {0, 2, 1}), data.dtype()), result));
 }
 
 const OpFamily kResampling{

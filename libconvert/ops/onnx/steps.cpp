@@ -52,7 +52,7 @@ Expr shaped(Expr x, const Shape& shape) { return x.shape() == shape ? x : reshap
 
 void add_like_input(Builder& b, Expr y) { b.add_result(shaped(narrowed(y, b.input(0).dtype()), b.input(0).shape())); }
 
-Expr transposed(Expr x, const Sizes& order) {
+Expr permuted(Expr x, const Sizes& order) {
   return std::is_sorted(order.begin(), order.end()) ? x : x.builder().emit("Transpose", {x}, {{"perm", order}});
 }
 
