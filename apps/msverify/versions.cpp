@@ -27,6 +27,8 @@ class Versions : public Command {
     declare_release(arguments, "--from", "The release in use", options_.from);
     declare_release(arguments, "--to", "The release to move to, which may be the earlier one", options_.to);
     arguments.flag("--all", "Give the table for every composite; needs no FILE", all_);
+    const auto add_operator = [this](const std::string& name) { options_.operators.push_back(name); };
+    arguments.option("--op", "NAME", "Give the table for this composite alone", add_operator).repeatable();
     arguments.option("-o,--output", "DIR", "Where witnesses are saved (default: witnesses)", directory_);
     arguments.option("--inputs", "PATH", "Inputs to try first, such as a saved witness", options_.inputs_path);
     arguments.option("--seed", "N", "Seed of the generated inputs (default: 0)", [this](const std::string& text) {
@@ -64,6 +66,7 @@ class Versions : public Command {
   }
 
   ExitStatus run() override {
+    all_ = all_ || !options_.operators.empty();
     if (files_.empty() && !all_) throw msconv::Error("give a FILE, or --all for every composite");
     const std::shared_ptr<void> thread_limit = limit_threads(threads_);
     compare();

@@ -20,12 +20,13 @@ constexpr int64_t kSize = 4;
 constexpr int64_t kTileSize = 16;
 constexpr size_t kMostRank = 5;
 constexpr size_t kMostAttributes = 8;
-constexpr size_t kMostChecks = 400;  // For each rank.
+constexpr size_t kMostChecks = 100;  // For each list of operands.
 constexpr size_t kMostOptionalInputs = 3;
 
 struct Request {
   std::vector<TensorType> inputs;
   Attrs attrs;
+  bool ends_in_sizes = false;  // The last input is a constant.
 };
 
 struct Setting {
@@ -39,24 +40,23 @@ constexpr std::array kSettings{Setting{DType::Float32, "cpu"},        Setting{DT
 
 TensorType cube(DType dtype, size_t rank, int64_t size = kSize) { return {dtype, msconv::Shape(rank, size)}; }
 
-// Some operands like the data, and the rest all of one other kind.
-std::vector<std::vector<TensorType>> operand_lists(size_t count, const TensorType& data) {
+// Some operands like the data, and the rest all of one other kind. Their count and order do not depend on the data.
+std::vector<Request> operand_lists(size_t count, const TensorType& data) {
   const size_t rank = data.shape.size();
-  const int64_t width = data.shape.back().size();
   const TensorType indices = cube(DType::Int32, rank);
-  const TensorType vector = cube(DType::Float32, 1, width);
-  std::vector<std::vector<TensorType>> lists{std::vector(count, data)};
-  if (data.is_tiled()) {
-    for (size_t like_data = 1; like_data < count; ++like_data) {
-      lists.emplace_back(like_data, data).resize(count, vector);
-    }
-    return lists;
-  }
+  const TensorType vector = cube(DType::Float32, 1, data.shape.back().size());
   const int64_t windowed = std::max<int64_t>(static_cast<int64_t>(rank) - 2, 1);
   const TensorType samples{DType::Float32, {kSize, kSize, windowed}};
+  std::vector<Request> lists;
+  const auto add = [&](std::vector<TensorType> head, const TensorType& rest) {
+    head.resize(count, rest);
+    lists.push_back({std::move(head)});
+  };
+
+  add({}, data);
   for (size_t like_data = 1; like_data < count; ++like_data) {
     for (const TensorType& rest : {vector, indices, cube(DType::Int32, rank - 1), samples}) {
-      lists.emplace_back(like_data, data).resize(count, rest);
+      add(std::vector(like_data, data), rest);
     }
   }
   // Indices first: of a table, and of sparse tensors by coordinates and by rows.
@@ -64,14 +64,20 @@ std::vector<std::vector<TensorType>> operand_lists(size_t count, const TensorTyp
   const std::vector<TensorType> rows{{DType::Int32, {kSize + 1}}, cube(DType::Int32, 1), vector};
   for (const std::vector<TensorType>& head : {std::vector{indices}, coordinates, rows}) {
     if (head.size() > count) continue;
-    for (const TensorType& rest : {data, TensorType{DType::Float32, {kSize, 1}}})
-      lists.emplace_back(head).resize(count, rest);
+    add(head, data);
+    add(head, {DType::Float32, {kSize, 1}});
     if (count != 2 * head.size()) continue;
-    lists.push_back(head);
-    lists.back().insert(lists.back().end(), head.begin(), head.end());
+    std::vector<TensorType> twice = head;
+    twice.insert(twice.end(), head.begin(), head.end());
+    add(twice, data);
   }
-  for (const DType dtype : {DType::Bool, DType::Complex64}) lists.emplace_back(count, cube(dtype, rank));
-  lists.emplace_back(count, cube(DType::Float32, rank, 1));
+  for (const TensorType& all : {cube(DType::Bool, rank), cube(DType::Complex64, rank), cube(DType::Float32, rank, 1)}) {
+    add({}, all);
+  }
+  for (const int64_t length : {int64_t{1}, windowed}) {
+    add(std::vector(count - 1, data), cube(DType::Int32, 1, length));
+    lists.back().ends_in_sizes = true;
+  }
   return lists;
 }
 
@@ -89,6 +95,9 @@ std::vector<Json> attribute_values(size_t rank) {
 
 // The attribute that the finding asks for, or nothing.
 std::string wanted_attribute(const msconv::Diagnostic& found) {
+  // The layers speak as Python does: "output_size is null; ..." or "output_size and output_ratio are None; ...".
+  const std::string_view finding = std::string_view(found.message).substr(0, found.message.find(';'));
+  if (finding.ends_with(" null") || finding.ends_with(" None")) return std::string(finding.substr(0, finding.find(' ')));
   const std::string_view rule = found.rule->label;
   if (rule != "attr.missing" && rule != "expand.missing-attribute") return "";
   constexpr std::string_view kLead = "attribute ";
@@ -136,6 +145,12 @@ class Prober {
       graph.inputs.push_back(graph.add_value({fmt::format("input_{}", graph.inputs.size()), std::move(type)}));
     }
     graph.nodes.push_back({.op = name, .name = name, .inputs = graph.inputs, .attrs = request.attrs});
+    if (request.ends_in_sizes) {
+      msconv::Value& last = graph.values.back();
+      const Sizes sizes(static_cast<size_t>(last.type.shape[0].size()), 2);
+      last.constant = {msconv::Tensor::from_integers(last.type.dtype, sizes_of(last.type.shape), sizes), sizes};
+      graph.inputs.pop_back();
+    }
     return loaded;
   }
 
@@ -172,17 +187,28 @@ class Prober {
     return is_valid;
   }
 
-  std::optional<Request> find_base(const TensorType& data) {
-    const std::vector<Json> values = attribute_values(data.shape.size());
-    const size_t least = std::max<size_t>(op_.inputs.least, 1);
-    const size_t most = std::min(op_.inputs.most, least + kMostOptionalInputs);
+  std::optional<Request> completed(Request request, const std::vector<Json>& values) {
     for (const msconv::Profile* release : {&releases_.to, &releases_.from}) {
       checks_left_ = kMostChecks;
-      for (size_t count = least; count <= most; ++count) {
-        for (std::vector<TensorType>& inputs : operand_lists(count, data)) {
-          Request request{std::move(inputs)};
-          if (complete(request, *release, values)) return request;
-        }
+      if (complete(request, *release, values)) return request;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Request> find_base(const TensorType& data) {
+    const std::vector<Json> values = attribute_values(data.shape.size());
+    // The kind of list that served for one rank mostly serves for all. Blocked data often has plain parameters.
+    if (pattern_ && !data.is_tiled()) return completed(operand_lists(pattern_->first, data)[pattern_->second], values);
+    const size_t least = pattern_ ? pattern_->first : std::max<size_t>(op_.inputs.least, 1);
+    const size_t most = pattern_ ? least : std::min(op_.inputs.most, least + kMostOptionalInputs);
+    for (size_t count = least; count <= most; ++count) {
+      std::vector<Request> lists = operand_lists(count, data);
+      if (data.is_tiled()) lists.resize(std::min<size_t>(count, 2));
+      for (size_t i = 0; i < lists.size(); ++i) {
+        std::optional<Request> base = completed(std::move(lists[i]), values);
+        if (!base) continue;
+        pattern_ = {count, i};
+        return base;
       }
     }
     return std::nullopt;
@@ -210,6 +236,7 @@ class Prober {
   const Releases& releases_;
   const msconv::LoadOptions& options_;
   size_t checks_left_ = 0;
+  std::optional<std::pair<size_t, size_t>> pattern_;  // The count of operands, and the place of their list.
   std::vector<LoadedGraph> probes_;
 };
 
@@ -228,6 +255,7 @@ std::string describe_probe(const LoadedGraph& probe) {
     while (end < graph.inputs.size() && to_string(graph.type(graph.inputs[end])) == type) ++end;
     text += end - first == 1 ? type + ", " : fmt::format("{} of {}, ", end - first, type);
   }
+  if (const auto& sizes = graph.values.back().constant) text += to_text(sizes->written) + ", ";
   for (const auto& [name, value] : graph.nodes[0].attrs.members()) text += fmt::format("{}={}, ", name, to_text(value));
   return text + "on " + probe.target.chip->name;
 }

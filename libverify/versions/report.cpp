@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "libconvert/support/text.h"
@@ -29,6 +30,9 @@ std::string replay_command(const Report& report, const Comparison& comparison, c
   for (const std::string& word : words) command += (command.empty() ? "" : " ") + shell_quoted(word);
   return command;
 }
+
+// The sign of a NaN means nothing.
+std::string number_text(double number) { return std::isnan(number) ? "NaN" : fmt::format("{}", number); }
 
 std::string change_text(const Change& change, bool names_node) {
   std::string text;
@@ -114,8 +118,8 @@ class TextWriter {
 
   void add_witness(const Comparison& comparison) {
     const Witness& witness = *comparison.witness;
-    add_row("witness", fmt::format("out{}{} was {:.10g} and is {:.10g}, in fp64, on inputs {}", witness.result,
-                                   msconv::to_string(witness.position), witness.before, witness.after, witness.recipe));
+    add_row("witness", fmt::format("out{}{} was {} and is {}, in fp64, on inputs {}", witness.result,
+                                   msconv::to_string(witness.position), number_text(witness.before), number_text(witness.after), witness.recipe));
     if (witness.graph && comparison.request.empty()) {
       add_row("", fmt::format("it is for {} alone, as {} has it", witness.graph->nodes[0].name, witness.graph_path));
     }
@@ -182,6 +186,7 @@ class TextWriter {
         }
       }
     }
+    if (same.empty() && absent.empty()) return;
     add_gap();
     lines_.push_back({"the others, on every call that was probed", Outcome::Same});
     add_names("in both", same);

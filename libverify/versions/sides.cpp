@@ -92,6 +92,12 @@ std::vector<Change> changes_of_legality(const LoadedGraph& before, const LoadedG
   for (Change& change : changes) {
     if (change.rule == kMissingOperator) change.kind = was_valid ? Kind::Removed : Kind::Added;
   }
+  // A release that lacks an operator has no other rules on it.
+  std::set<std::string> missing;
+  for (const Change& change : changes) {
+    if (change.rule == kMissingOperator) missing.insert(change.node);
+  }
+  std::erase_if(changes, [&](const Change& c) { return c.rule != kMissingOperator && missing.contains(c.node); });
   return changes;
 }
 

@@ -152,7 +152,14 @@ std::vector<OperatorRow> compare_composites(const Options& options,
                                             const std::function<void(const std::string& op)>& announce) {
   std::map<std::string, const msconv::OpDef*> by_name;
   for (const msconv::ListedOp& op : msconv::all_ops()) {
-    if (is_listed(*op.def)) by_name.emplace(op.def->name, op.def);
+    if (options.operators.empty() && is_listed(*op.def)) by_name.emplace(op.def->name, op.def);
+  }
+  for (const std::string& name : options.operators) {
+    const msconv::OpDef* op = msconv::find_op(name);
+    if (op == nullptr || op->is_primitive || op->expand == nullptr) {
+      throw msconv::Error(fmt::format("'{}' is no composite; `msconv list operators` names them", name));
+    }
+    by_name.emplace(op->name, op);
   }
   std::vector<OperatorRow> rows;
   for (const auto& [name, op] : by_name) {

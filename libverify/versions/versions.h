@@ -18,6 +18,7 @@ struct Options {
   msconv::LoadOptions load;
   std::string inputs_path;  // May be empty.
   uint64_t seed = 0;
+  std::vector<std::string> operators;  // The table's rows; empty for all.
 };
 
 // Never throws for a bad file: the outcome is then Error.
@@ -31,7 +32,7 @@ struct OperatorRow {
   Outcome outcome = Outcome::Same;
 };
 
-// A row for each of MindSpore's composites, sorted by name.
+// A row for each of MindSpore's composites, sorted by name. Throws Error if the options name another operator.
 std::vector<OperatorRow> compare_composites(const Options& options,
                                             const std::function<void(const std::string& op)>& announce);
 
