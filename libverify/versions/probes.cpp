@@ -97,7 +97,8 @@ std::vector<Json> attribute_values(size_t rank) {
 std::string wanted_attribute(const msconv::Diagnostic& found) {
   // The layers speak as Python does: "output_size is null; ..." or "output_size and output_ratio are None; ...".
   const std::string_view finding = std::string_view(found.message).substr(0, found.message.find(';'));
-  if (finding.ends_with(" null") || finding.ends_with(" None")) return std::string(finding.substr(0, finding.find(' ')));
+  if (finding.ends_with(" null") || finding.ends_with(" None"))
+    return std::string(finding.substr(0, finding.find(' ')));
   const std::string_view rule = found.rule->label;
   if (rule != "attr.missing" && rule != "expand.missing-attribute") return "";
   constexpr std::string_view kLead = "attribute ";

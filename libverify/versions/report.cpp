@@ -119,7 +119,8 @@ class TextWriter {
   void add_witness(const Comparison& comparison) {
     const Witness& witness = *comparison.witness;
     add_row("witness", fmt::format("out{}{} was {} and is {}, in fp64, on inputs {}", witness.result,
-                                   msconv::to_string(witness.position), number_text(witness.before), number_text(witness.after), witness.recipe));
+                                   msconv::to_string(witness.position), number_text(witness.before),
+                                   number_text(witness.after), witness.recipe));
     if (witness.graph && comparison.request.empty()) {
       add_row("", fmt::format("it is for {} alone, as {} has it", witness.graph->nodes[0].name, witness.graph_path));
     }
