@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 #include <oneapi/tbb/global_control.h>
 
+#include <algorithm>
 #include <limits>
 
 #include "apps/common/terminal.h"
 #include "libconvert/support/text.h"
 #include "libverify/report/batch.h"
+#include "libverify/runners/ascend/runner.h"
 
 namespace app {
 namespace {
@@ -73,15 +75,11 @@ msverify::CaseOptions CaseFlags::apply() {
 }
 
 Argument& RunnerFlags::declare(Arguments& arguments, const std::string& verb) {
-  const auto accept_timeout = [this](const std::string& text) {
-    options_.timeout_seconds = parse_finite(text);
-    if (options_.timeout_seconds < 0) throw Error(fmt::format("'{}' is negative", text));
-    words_ = {"--timeout", text};
-  };
-  arguments.option(
-      "--timeout", "SECONDS",
-      fmt::format("Stop a runner that takes longer for a case; 0 is never (default: {})", options_.timeout_seconds),
-      accept_timeout);
+  add_timeout_option(arguments, options_);
+  add_precision_mode_option(arguments, options_);
+  arguments.option("--om", "FILE",
+                   "A model that ATC compiled from the graph, for the runner ascend to run in its place",
+                   options_.compiled_model);
   const auto accept_runner = [this](const std::string& text) {
     msverify::make_runner(text);  // Refuses a wrong one now, under the flag's name.
     spellings_.push_back(text);
@@ -89,15 +87,63 @@ Argument& RunnerFlags::declare(Arguments& arguments, const std::string& verb) {
   return arguments.option("--runner", "RUNNER", verb + " one of " + msverify::runner_usages(), accept_runner);
 }
 
+std::vector<std::string> RunnerFlags::words() const {
+  std::vector<std::string> words;
+  if (options_.timeout_seconds != msverify::RunnerOptions().timeout_seconds) {
+    words = {"--timeout", fmt::format("{}", options_.timeout_seconds)};
+  }
+  if (!options_.compiled_model.empty()) words.insert(words.end(), {"--om", options_.compiled_model});
+  if (!options_.precision_mode.empty()) words.insert(words.end(), {"--precision-mode", options_.precision_mode});
+  return words;
+}
+
+// --om alone implies the runner ascend.
+std::vector<std::string> RunnerFlags::chosen() const {
+  const bool has_model = !options_.compiled_model.empty();
+  const bool has_mode = !options_.precision_mode.empty();
+  if (has_model && has_mode) throw Error("give --om or --precision-mode, not both: ATC has fixed a model's mode");
+  if (has_model && spellings_.empty()) return {"ascend"};
+  const auto is_ascend = [](const std::string& spelling) { return spelling.starts_with("ascend"); };
+  if ((has_model || has_mode) && std::none_of(spellings_.begin(), spellings_.end(), is_ascend)) {
+    throw Error(fmt::format("{} needs --runner ascend", has_model ? "--om" : "--precision-mode"));
+  }
+  return spellings_;
+}
+
+void add_timeout_option(Arguments& arguments, msverify::RunnerOptions& options) {
+  const auto accept = [&options](const std::string& text) {
+    options.timeout_seconds = parse_finite(text);
+    if (options.timeout_seconds < 0) throw Error(fmt::format("'{}' is negative", text));
+  };
+  arguments.option(
+      "--timeout", "SECONDS",
+      fmt::format("Stop a runner that takes longer for a case; 0 is never (default: {})", options.timeout_seconds),
+      accept);
+}
+
+void add_precision_mode_option(Arguments& arguments, msverify::RunnerOptions& options) {
+  using msverify::ascend::kPrecisionModes;
+  const auto accept = [&options](const std::string& text) {
+    if (std::find(kPrecisionModes.begin(), kPrecisionModes.end(), text) == kPrecisionModes.end()) {
+      throw Error(
+          fmt::format("'{}' is not one of {}", text, msconv::listed({kPrecisionModes.begin(), kPrecisionModes.end()})));
+    }
+    options.precision_mode = text;
+  };
+  arguments.option("--precision-mode", "MODE",
+                   fmt::format("CANN's precision mode for the runner ascend (default: {})", kPrecisionModes.front()),
+                   accept);
+}
+
 std::vector<std::unique_ptr<msverify::Runner>> RunnerFlags::make_all() const {
   std::vector<std::unique_ptr<msverify::Runner>> runners;
-  runners.reserve(spellings_.size());
-  for (const std::string& spelling : spellings_) runners.push_back(msverify::make_runner(spelling, options_));
+  for (const std::string& spelling : chosen()) runners.push_back(msverify::make_runner(spelling, options_));
   return runners;
 }
 
 std::unique_ptr<msverify::Runner> RunnerFlags::make_one(const std::string& fallback) const {
-  return msverify::make_runner(is_given() ? spellings_.front() : fallback, options_);
+  const std::vector<std::string> spellings = chosen();
+  return msverify::make_runner(spellings.empty() ? fallback : spellings.front(), options_);
 }
 
 void print_lines(const msverify::Lines& lines) {

@@ -30,28 +30,32 @@ class CaseFlags {
   std::shared_ptr<void> thread_limit_;
 };
 
-// --runner and --timeout.
+// --runner, --timeout, --om and --precision-mode.
 class RunnerFlags {
  public:
   // `verb` begins the help, as in "Judge". Returns --runner, which the caller may make repeatable or required.
   Argument& declare(Arguments& arguments, const std::string& verb);
 
-  bool is_given() const { return !spellings_.empty(); }
+  bool is_given() const { return !spellings_.empty() || !options_.compiled_model.empty(); }
 
   // Call these after parsing.
   std::vector<std::unique_ptr<msverify::Runner>> make_all() const;
   std::unique_ptr<msverify::Runner> make_one(const std::string& fallback = "reference") const;
   const msverify::RunnerOptions& options() const { return options_; }
-  const std::vector<std::string>& words() const { return words_; }  // That give the options again.
+  std::vector<std::string> words() const;  // That give the options again.
 
  private:
+  std::vector<std::string> chosen() const;
+
   std::vector<std::string> spellings_;
-  std::vector<std::string> words_;
   msverify::RunnerOptions options_;
 };
 
 // The limit holds for as long as the result lives. 0 sets none.
 std::shared_ptr<void> limit_threads(int threads);
+
+void add_timeout_option(Arguments& arguments, msverify::RunnerOptions& options);
+void add_precision_mode_option(Arguments& arguments, msverify::RunnerOptions& options);
 
 void print_lines(const msverify::Lines& lines);
 

@@ -14,6 +14,7 @@ namespace {
 struct Blas {
   decltype(&cblas_dgemm) dgemm;
   decltype(&cblas_sgemm) sgemm;
+  decltype(&openblas_get_config) config;
 };
 
 // We share the work out ourselves. OpenBLAS starts its threads as it loads, unless this variable stops it.
@@ -32,7 +33,8 @@ const Blas& blas() {
     void* library = open_without_threads();
     if (library == nullptr) throw msconv::Error(std::string("matrix products need OpenBLAS: ") + dlerror());
     return Blas{reinterpret_cast<decltype(&cblas_dgemm)>(dlsym(library, "cblas_dgemm")),
-                reinterpret_cast<decltype(&cblas_sgemm)>(dlsym(library, "cblas_sgemm"))};
+                reinterpret_cast<decltype(&cblas_sgemm)>(dlsym(library, "cblas_sgemm")),
+                reinterpret_cast<decltype(&openblas_get_config)>(dlsym(library, "openblas_get_config"))};
   }();
   return functions;
 }
@@ -50,6 +52,8 @@ void call(Gemm gemm, const ProductShape& shape, const T* a, const T* b, T* c) {
 }  // namespace
 
 void open_blas() { blas(); }
+
+std::string describe_blas() { return blas().config(); }
 
 void multiply_add(const ProductShape& shape, const double* a, const double* b, double* c) {
   call(blas().dgemm, shape, a, b, c);

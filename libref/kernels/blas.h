@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace msref {
 
@@ -15,6 +16,9 @@ struct ProductShape {
 
 // Opens OpenBLAS, unless it is open. Call it before any thread multiplies. Throws Error.
 void open_blas();
+
+// Its release, and the kernels that it chose for this CPU. Throws as open_blas() does.
+std::string describe_blas();
 
 // Adds a b to c, on the calling thread.
 void multiply_add(const ProductShape& shape, const double* a, const double* b, double* c);

@@ -22,6 +22,10 @@ namespace msverify {
 
 struct RunnerOptions {
   double timeout_seconds = 300;  // For one case; 0 is no limit.
+
+  // For `ascend` alone. Either may be empty.
+  std::string precision_mode;
+  std::string compiled_model;  // An .om file, which runs in place of the graph's operators.
 };
 
 // One graph on one set of inputs.
