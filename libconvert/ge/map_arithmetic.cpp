@@ -32,13 +32,12 @@ View elementwise(Mapping& op, std::string_view type, const std::vector<View>& in
   return op.call(type, {inputs.begin(), inputs.end()}, dtype, std::move(shape), std::move(attrs));
 }
 
+// A file may declare another type than the operator gives. That is a cast afterwards.
 void direct(Mapping& op, std::string_view type) {
-  op.add_result(elementwise(op, type, operands(op), op.result_dtype()));
-}
-
-void round(Mapping& op, std::string_view type) {
   op.add_result(elementwise(op, type, operands(op), op.input(0).dtype));
 }
+
+void test(Mapping& op, std::string_view type) { op.add_result(elementwise(op, type, operands(op), DType::Bool)); }
 
 void cast(Mapping& op, std::string_view /*type*/) { op.add_result(op.input(0)); }
 
@@ -59,7 +58,7 @@ void add_many(Mapping& op, std::string_view type) {
   std::vector<View> terms = operands(op);
   if (terms.size() == 1) return op.add_result(terms[0]);
   for (View& term : terms) term = op.broadcast(term, op.result_shape());
-  op.add_result(op.call(type, variadic(terms, "x"), op.result_dtype(), op.result_shape(),
+  op.add_result(op.call(type, variadic(terms, "x"), terms[0].dtype, op.result_shape(),
                         {int_attr("N", static_cast<int64_t>(terms.size()))}));
 }
 
@@ -69,12 +68,12 @@ View test_against_zero(Mapping& op, std::string_view comparison, const View& x) 
 
 void select(Mapping& op, std::string_view type) {
   const View condition = test_against_zero(op, "NotEqual", operand(op, 0));
-  op.add_result(elementwise(op, type, {condition, operand(op, 1), operand(op, 2)}, op.result_dtype()));
+  op.add_result(elementwise(op, type, {condition, operand(op, 1), operand(op, 2)}, op.input(1).dtype));
 }
 
 void compare_and_select(Mapping& op, std::string_view comparison) {
   const View condition = elementwise(op, comparison, {operand(op, 0), operand(op, 1)}, DType::Bool);
-  op.add_result(elementwise(op, "SelectV2", {condition, operand(op, 2), operand(op, 3)}, op.result_dtype()));
+  op.add_result(elementwise(op, "SelectV2", {condition, operand(op, 2), operand(op, 3)}, op.input(2).dtype));
 }
 
 // Reductions.
@@ -333,22 +332,31 @@ const MappingTable kArithmetic{
     {"Atan", direct},
     {"Asinh", direct},
     {"Acosh", direct},
+    {"Atanh", direct},
+    {"Tan", direct},
+    {"Log1p", direct},
     {"Floor", direct},
     {"Ceil", direct},
     {"Trunc", direct},
-    {"Round", round},
-    {"Equal", direct},
-    {"NotEqual", direct},
-    {"Greater", direct},
-    {"GreaterEqual", direct},
-    {"Less", direct},
-    {"LessEqual", direct},
-    {"IsNan", direct},
-    {"IsInf", direct},
-    {"IsFinite", direct},
+    {"Round", direct},
+    {"Equal", test},
+    {"NotEqual", test},
+    {"Greater", test},
+    {"GreaterEqual", test},
+    {"Less", test},
+    {"LessEqual", test},
+    {"IsNan", test},
+    {"IsInf", test},
+    {"IsFinite", test},
     {"LogicalAnd", direct},
     {"LogicalOr", direct},
     {"LogicalNot", direct},
+    {"BitwiseAnd", direct},
+    {"BitwiseOr", direct},
+    {"BitwiseXor", direct},
+    {"Invert", direct},
+    {"LeftShift", direct},
+    {"RightShift", direct},
     {"Select", select, "SelectV2"},
     {"SelectGT", compare_and_select, "Greater"},
     {"SelectGE", compare_and_select, "GreaterEqual"},

@@ -55,7 +55,7 @@ void concat(Mapping& op, std::string_view type) {
   }
   if (parts.size() < 2) return op.add_result(parts.empty() ? op.filled(op.result_dtype(), {0}, 0) : parts[0]);
   const auto axis = static_cast<int64_t>(single_axis(op.attrs(), parts[0].shape.size()));
-  op.add_result(op.call(type, variadic(parts, "x"), op.result_dtype(), op.result_shape(),
+  op.add_result(op.call(type, variadic(parts, "x"), parts[0].dtype, op.result_shape(),
                         {int_attr("concat_dim", axis), int_attr("N", std::ssize(parts))}));
 }
 

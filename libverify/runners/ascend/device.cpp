@@ -103,11 +103,12 @@ void Device::synchronise() const {
   constexpr double kShareOfLimit = 0.5;
   const double milliseconds =
       std::clamp<double>(settings_.timeout_seconds * 1000 * kShareOfLimit, 1, std::numeric_limits<int32_t>::max());
-  if (settings_.timeout_seconds > 0 &&
-      cann_.call_if_offered(cann_.aclrtSynchronizeStreamWithTimeout, stream_, static_cast<int32_t>(milliseconds))) {
-    return;
+  has_faulted_ = true;  // Unless the wait returns.
+  if (settings_.timeout_seconds == 0 ||
+      !cann_.call_if_offered(cann_.aclrtSynchronizeStreamWithTimeout, stream_, static_cast<int32_t>(milliseconds))) {
+    cann_.call(cann_.aclrtSynchronizeStream, stream_);
   }
-  cann_.call(cann_.aclrtSynchronizeStream, stream_);
+  has_faulted_ = false;
 }
 
 }  // namespace msverify::ascend

@@ -73,6 +73,7 @@ class Device {
   void download(const Block& block, msconv::Tensor& tensor) const;
   acl::DataBuffer* data_buffer(void* address, size_t bytes, Releases& scope) const;
   void synchronise() const;
+  bool has_faulted() const { return has_faulted_; }  // Work was waited for and failed. The device may refuse all more.
 
  private:
   Block allocate(size_t bytes) const;
@@ -85,6 +86,7 @@ class Device {
   std::string soc_;
   std::string version_;
   std::optional<uint32_t> device_count_;
+  mutable bool has_faulted_ = false;
 };
 
 // Null for a SoC that has no profile.

@@ -29,7 +29,7 @@ class Worker {
       reply = perform(msconv::parse_json(line));
     } catch (const AclError& failure) {
       error = failure.what();
-      if (failure.status >= kFirstRuntimeFailure) reply.set("is_spoilt", true);
+      if (failure.status >= kFirstRuntimeFailure || (device_ && device_->has_faulted())) reply.set("is_spoilt", true);
     } catch (const std::bad_alloc&) {
       error = "out of memory";
     } catch (const std::exception& failure) {
@@ -76,9 +76,12 @@ class Worker {
 
   Json open(const Json& settings) {
     if (!cann_.is_found()) {
-      std::string message = "CANN was not found. Source its set_env.sh, or set ASCEND_TOOLKIT_HOME. Searched:";
-      for (const auto& [place, outcome] : cann_.searched()) message += fmt::format("\n  {}: {}", place, outcome);
-      throw msconv::Error(message);
+      // On one line, since the report of a batch shows only the first.
+      std::string places;
+      for (const auto& [place, outcome] : cann_.searched()) {
+        places += fmt::format("{}{}: {}", places.empty() ? "" : "; ", place, outcome);
+      }
+      throw msconv::Error("CANN was not found; source its set_env.sh. Searched " + places);
     }
     const Device& device =
         device_.emplace(cann_,

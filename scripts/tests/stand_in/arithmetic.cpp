@@ -40,11 +40,20 @@ Operator binary(Binary function, int type = kSame) {
 
 // For an operator that complex numbers have too. A real number stays real, or infinity times 0i would be NaN.
 template <typename Function>
-Operator field(Function function) {
+Operator field(Function function, bool wraps = true) {
   return {"TT", [=](const Operation& op) {
             return zipped(op, kSame, [&](Number a, Number b) {
+              if (wraps && is_integer(op.inputs[0].type))
+                return Number(Real(function(wrapped(a.real()), wrapped(b.real()))));
               return is_complex(op.inputs[0].type) ? function(a, b) : Number(function(a.real(), b.real()));
             });
+          }};
+}
+
+Operator bitwise(uint64_t (*function)(uint64_t, uint64_t)) {
+  return {"TT", [=](const Operation& op) {
+            return zipped(op, kSame,
+                          [=](Number a, Number b) { return Real(function(wrapped(a.real()), wrapped(b.real()))); });
           }};
 }
 
@@ -289,8 +298,8 @@ Operators arithmetic_operators() {
       {"Add", field(std::plus<>())},
       {"Sub", field(std::minus<>())},
       {"Mul", field(std::multiplies<>())},
-      {"RealDiv", field(std::divides<>())},
-      {"Div", field(std::divides<>())},
+      {"RealDiv", field(std::divides<>(), false)},
+      {"Div", field(std::divides<>(), false)},
       {"FloorDiv", binary([](Real a, Real b) { return std::floor(a / b); })},
       {"Mod", binary(fmodl)},
       {"FloorMod", binary(floor_mod)},
@@ -325,6 +334,15 @@ Operators arithmetic_operators() {
       {"Atan", unary(atanl)},
       {"Asinh", unary(asinhl)},
       {"Acosh", unary(acoshl)},
+      {"Atanh", unary(atanhl)},
+      {"Tan", unary(tanl)},
+      {"Log1p", unary(log1pl)},
+      {"BitwiseAnd", bitwise([](uint64_t a, uint64_t b) { return a & b; })},
+      {"BitwiseOr", bitwise([](uint64_t a, uint64_t b) { return a | b; })},
+      {"BitwiseXor", bitwise([](uint64_t a, uint64_t b) { return a ^ b; })},
+      {"LeftShift", bitwise([](uint64_t a, uint64_t b) { return a << b % 64; })},
+      {"RightShift", binary([](Real a, Real b) { return std::floor(a / std::exp2(b)); })},
+      {"Invert", unary([](Real x) { return Real(~wrapped(x)); })},
       {"Floor", unary(floorl)},
       {"Ceil", unary(ceill)},
       {"Trunc", unary(truncl)},

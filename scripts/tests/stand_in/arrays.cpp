@@ -58,12 +58,6 @@ auto with_storage(int type, Visit visit) {
   return visit(uint16_t{});
 }
 
-uint64_t wrapped(Real x) {
-  if (!std::isfinite(x)) return 0;
-  const auto magnitude = static_cast<uint64_t>(std::fmod(std::abs(x), 0x1p64L));
-  return x < 0 ? -magnitude : magnitude;
-}
-
 const Attribute* typed(const Attributes& attrs, const std::string& name, const std::string& type) {
   const auto found = attrs.find(name);
   if (found == attrs.end()) return nullptr;
@@ -72,6 +66,12 @@ const Attribute* typed(const Attributes& attrs, const std::string& name, const s
 }
 
 }  // namespace
+
+uint64_t wrapped(Real x) {
+  if (!std::isfinite(x)) return 0;
+  const auto magnitude = static_cast<uint64_t>(std::fmod(std::abs(x), 0x1p64L));
+  return x < 0 ? -magnitude : magnitude;
+}
 
 bool is_integer(int type) { return type >= kInt8 && type <= kUInt64; }
 bool is_complex(int type) { return type == kComplex64 || type == kComplex128; }

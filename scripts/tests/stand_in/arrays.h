@@ -44,6 +44,7 @@ struct Array {
   Shape integers() const;
 };
 
+uint64_t wrapped(Real x);  // Truncated, modulo 2^64.
 bool is_integer(int type);
 bool is_complex(int type);
 int64_t count_of(const Shape& shape);
