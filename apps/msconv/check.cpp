@@ -27,7 +27,8 @@ class Check : public Command {
  public:
   void declare(Arguments& arguments) override {
     const auto add_file = [this](const std::string& path) { files_.push_back(path); };
-    arguments.option("FILE", "", "Graph kernels, operator files, or directories of them", add_file).repeatable();
+    arguments.option("FILE", "", "Models, graph kernels, operator files, or directories of them", add_file)
+        .repeatable();
     op_.declare(arguments);
     flags_.declare(arguments);
     arguments.flag("-v,--verbose", "With several files, show notes, and the valid files with their outputs",
@@ -91,8 +92,10 @@ class Check : public Command {
     if (!is_verbose_) return text;
 
     const std::string& chip = loaded.target.chip->name;
-    text += fmt::format("{}: valid for MindSpore {}{}\n", printable(graph.path), loaded.target.release->name,
-                        chip.empty() ? "" : " on " + chip);
+    const std::string rules = graph.format == Format::Onnx && graph.opset > 0
+                                  ? fmt::format("ONNX opset {}", graph.opset)
+                                  : "MindSpore " + loaded.target.release->name;
+    text += fmt::format("{}: valid for {}{}\n", printable(graph.path), rules, chip.empty() ? "" : " on " + chip);
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
       const Value& output = graph.values[graph.outputs[i]];
       text += fmt::format("  out{}  {}  {}\n", i, printable(output.name), printable(type_text(output)));
@@ -128,7 +131,7 @@ class Check : public Command {
   JsonOutput json_;
 };
 
-const Subcommand<Check> kCheck("check", "Report every rule that a kernel or an operator breaks",
+const Subcommand<Check> kCheck("check", "Report every rule that a model, a kernel or an operator breaks",
                                {
                                    "msconv check kernel.json",
                                    "msconv check kernel_meta/ --json report.json",

@@ -8,8 +8,11 @@
 #include "apps/msconv/graph_flags.h"
 #include "apps/msconv/report.h"
 #include "libconvert/formats/picture.h"
+#include "libconvert/formats/recognise.h"
 #include "libconvert/ops/sparse/invariants.h"
 #include "libconvert/support/files.h"
+#include "libconvert/support/text.h"
+#include "libconvert/tensor/memory.h"
 
 namespace app {
 namespace {
@@ -52,7 +55,7 @@ std::string size_text(const Value& value) {
 
 std::map<std::string, int64_t> operator_counts(const Graph& graph) {
   std::map<std::string, int64_t> counts;
-  for (const Node& node : graph.nodes) ++counts[node.op];
+  for (const Node& node : graph.nodes) ++counts[std::string(spelled_op(graph, node))];
   return counts;
 }
 
@@ -119,9 +122,35 @@ Json sparse_report(const Graph& graph) {
   return reports;
 }
 
+// A model's constants, the small ones included.
+struct Weights {
+  size_t tensors = 0;
+  int64_t elements = 0;
+  size_t bytes = 0;
+};
+
+Weights weights_of(const Graph& graph) {
+  Weights weights;
+  for (const Value& value : graph.values) {
+    if (!value.constant || value.is_absent) continue;
+    ++weights.tensors;
+    weights.elements += value.constant->data.size();
+    weights.bytes += value.constant->data.byte_size();
+  }
+  return weights;
+}
+
+std::string heading(const Graph& graph) {
+  if (!graph.is_model()) return fmt::format("{} {}", graph.is_single_op ? "operator" : "kernel", printable(graph.name));
+  std::string text = fmt::format("{} model {}", name_of(graph.format), printable(graph.name));
+  if (graph.opset > 0) text += fmt::format(", opset {}", graph.opset);
+  if (!graph.ms_version.empty()) text += ", from MindSpore " + printable(graph.ms_version);
+  return text;
+}
+
 std::string listing(const LoadedGraph& loaded) {
   const Graph& graph = loaded.graph;
-  std::string text = fmt::format("{} {}", graph.is_single_op ? "operator" : "kernel", printable(graph.name));
+  std::string text = heading(graph);
   if (!loaded.target.process.empty()) text += " for " + loaded.target.process;
   if (!loaded.target.chip->name.empty()) text += fmt::format(" ({})", loaded.target.chip->name);
 
@@ -136,6 +165,11 @@ std::string listing(const LoadedGraph& loaded) {
     const char* remark = result.is_overwritten_input ? "overwritten input" : "";
     add_row(results, "out", result.value, result.is_fake ? "fake" : remark);
   }
+  if (graph.is_model()) {
+    const auto [tensors, elements, bytes] = weights_of(graph);
+    text += fmt::format("\nweights and constants: {}, {}, {}", counted(tensors, "tensor"),
+                        counted(static_cast<size_t>(elements), "element"), describe_bytes(bytes));
+  }
   text += "\n\ninputs\n" + table_text(inputs) + sparse_text(graph);
   text += "\noutputs\n" + table_text(results) + operators_text(graph);
 
@@ -148,13 +182,14 @@ std::string listing(const LoadedGraph& loaded) {
 }
 
 Json sized_report(const Value& value) {
+  if (value.is_absent) return Json::Object{{"name", ""}};
   Json report = tensor_report(value);
   if (value.has_type) report.set("itemsize", size_of(value.type.dtype));
   if (const Json* shape = report.find("shape")) report.set("ndim", shape->as_array().size());
   if (const std::optional<int64_t> elements = elements_of(value)) {
     report.set("size", *elements);
   }
-  if (value.constant) report.set("value", value.constant->written);
+  if (value.constant && !value.constant->written.is_null()) report.set("value", value.constant->written);
   return report;
 }
 
@@ -174,7 +209,7 @@ Json report_of(const LoadedGraph& loaded) {
   Json::Array nodes;
   for (const Node& node : graph.nodes) {
     Json& entry = nodes.emplace_back();
-    entry.set("name", node.name).set("op", node.op).set("attrs", node.attrs.members());
+    entry.set("name", node.name).set("op", spelled_op(graph, node)).set("attrs", node.attrs.members());
     entry.set("inputs", sized_reports(graph, node.inputs)).set("outputs", sized_reports(graph, node.outputs));
   }
   const std::map<std::string, int64_t> counts = operator_counts(graph);
@@ -183,7 +218,12 @@ Json report_of(const LoadedGraph& loaded) {
   report.set("name", graph.name).set("process", loaded.target.process).set("single_op", graph.is_single_op);
   report.set("inputs", sized_reports(graph, graph.inputs)).set("outputs", std::move(outputs));
   report.set("operators", Json::Object(counts.begin(), counts.end())).set("nodes", std::move(nodes));
-  report.set("sparse", sparse_report(graph));
+  report.set("sparse", sparse_report(graph)).set("file_format", name_of(graph.format));
+  if (graph.opset > 0) report.set("opset", graph.opset);
+  if (graph.is_model()) {
+    const auto [tensors, elements, bytes] = weights_of(graph);
+    report.set("weights", Json::Object{{"tensors", tensors}, {"elements", elements}, {"bytes", bytes}});
+  }
   return report;
 }
 
@@ -195,7 +235,7 @@ std::string format_of(const std::string& path) {
 class Inspect : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.positional("FILE", "A graph kernel or an operator file", file_);
+    arguments.positional("FILE", "A model, a graph kernel or an operator file", file_);
     arguments.choice("--format", {"text", "dot", "svg"},
                      "A listing, Graphviz source or a drawing (default: by OUT's extension, else text)", format_);
     arguments.option("-o,--output", "OUT", "Where to write it (default: stdout)", output_);
@@ -241,7 +281,7 @@ class Inspect : public Command {
 const Subcommand<Inspect> kInspect("inspect", "Show a graph's inputs, outputs, operators and sizes",
                                    {
                                        "msconv inspect kernel.json",
-                                       "msconv inspect kernel.json -o kernel.svg",
+                                       "msconv inspect model.onnx -o model.svg",
                                        "msconv inspect kernel.json --format dot | dot -Tpng -o kernel.png",
                                    });
 

@@ -24,8 +24,10 @@ struct Picture {
 
   std::string title;
   std::vector<Box> boxes;
+  bool may_wrap = false;  // If it is tall, into columns side by side.
 };
 
+// A model's constants are lines in their readers' boxes, and a large model's shape arithmetic is left out.
 Picture picture_of(const Graph& graph);
 std::string_view fill_colour(Picture::Kind kind);
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "libconvert/formats/picture.h"
@@ -17,6 +18,8 @@ constexpr double kRowGap = 40;
 constexpr double kMargin = 20;
 constexpr double kTitleHeight = 30;
 constexpr double kArrowHead = 7;
+constexpr double kTallestColumn = 4000;
+constexpr double kGutter = 60;  // Between the columns of a wrapped picture.
 constexpr size_t kMaxSlots = 200'000;
 constexpr int kSweeps = 8;
 
@@ -33,6 +36,7 @@ struct Row {
   std::vector<size_t> slots;
   double top = 0;
   double height = 0;
+  size_t column = 0;
 };
 
 std::string xml_escaped(std::string_view text) {
@@ -52,6 +56,7 @@ class Drawing {
   explicit Drawing(const Picture& picture) : picture_(picture), boxes_(picture.boxes) {
     assign_rows();
     make_slots();
+    assign_columns();
     for (int sweep = 0; sweep < kSweeps; ++sweep) {
       for (Row& row : rows_) arrange(row, &Slot::above);
       for (size_t row = rows_.size(); row-- > 0;) arrange(rows_[row], &Slot::below);
@@ -158,24 +163,74 @@ class Drawing {
     }
   }
 
-  void measure() {
-    double left = std::numeric_limits<double>::max();
-    for (const Slot& slot : slots_) left = std::min(left, slot.x - slot.width / 2);
-    width_ = static_cast<double>(picture_.title.size()) * kCharWidth + 2 * kMargin;
-    for (Slot& slot : slots_) {
-      slot.x += kMargin - left;
-      width_ = std::max(width_, slot.x + slot.width / 2 + kMargin);
-    }
-    height_ = kMargin + kTitleHeight;
+  // A tall picture goes on in another column, so that it is about as wide as high. It is cut where few arrows cross.
+  void assign_columns() {
+    double total = 0;
     for (Row& row : rows_) {
       for (const size_t id : row.slots) row.height = std::max(row.height, slots_[id].height);
-      row.top = height_;
-      height_ += row.height + kRowGap;
+      total += row.height + kRowGap;
     }
+    if (!picture_.may_wrap) return;
+    constexpr double kUsualWidth = 900;
+    const double tallest = std::max(kTallestColumn, std::sqrt(total * kUsualWidth));
+    for (size_t first = 0, column = 0; first < rows_.size(); ++column) {
+      size_t end = first + 1;
+      size_t next = first;
+      for (double height = 0; next < rows_.size() && height < tallest; ++next) {
+        height += rows_[next].height + kRowGap;
+        if (height < 0.75 * tallest || rows_[next].slots.size() <= rows_[end - 1].slots.size()) end = next + 1;
+      }
+      if (next == rows_.size()) end = next;
+      while (first < end) rows_[first++].column = column;
+    }
+  }
+
+  void measure() {
+    width_ = static_cast<double>(picture_.title.size()) * kCharWidth + 2 * kMargin;
+    height_ = kMargin + kTitleHeight;
+    double start = kMargin;
+    for (auto first = rows_.begin(); first != rows_.end();) {
+      const auto end = std::find_if(first, rows_.end(), [&](const Row& row) { return row.column != first->column; });
+      double left = std::numeric_limits<double>::max();
+      for (auto row = first; row != end; ++row) {
+        for (const size_t id : row->slots) left = std::min(left, slots_[id].x - slots_[id].width / 2);
+      }
+      double right = start;
+      double y = kMargin + kTitleHeight + (first->column > 0 ? kRowGap : 0);
+      for (; first != end; ++first) {
+        for (const size_t id : first->slots) {
+          slots_[id].x += start - left;
+          right = std::max(right, slots_[id].x + slots_[id].width / 2);
+        }
+        first->top = y;
+        y += first->height + kRowGap;
+      }
+      width_ = std::max(width_, right + kMargin);
+      height_ = std::max(height_, y);
+      start = right + kGutter;
+    }
+  }
+
+  // An arrow that leaves one column and enters the next has the same mark at both ends.
+  std::string connector(size_t slot, size_t row, double x, double y) const {
+    const std::vector<size_t>& peers = rows_[row].slots;
+    const std::string mark = fmt::format("{}{}", static_cast<char>('A' + rows_[row].column % 26),
+                                         std::find(peers.begin(), peers.end(), slot) - peers.begin() + 1);
+    const double leaves = rows_[row].top + rows_[row].height + kRowGap / 3;
+    const double enters = rows_[row + 1].top - kRowGap / 2;
+    const auto label = [&](double middle, double baseline) {
+      return fmt::format(
+          "<text x=\"{:.1f}\" y=\"{:.1f}\" text-anchor=\"middle\" font-size=\"10\" fill=\"#b45309\">{}</text>\n",
+          middle, baseline, mark);
+    };
+    return fmt::format("<path d=\"M{:.1f} {:.1f}V{:.1f}M{:.1f} {:.1f}V{:.1f}\" fill=\"none\" stroke=\"#6b7280\"/>\n",
+                       slots_[slot].x, rows_[row].top + slots_[slot].height, leaves, x, enters, y) +
+           label(slots_[slot].x, leaves + 11) + label(x, enters - 3);
   }
 
   // From the bottom of the slot, to the bottom of its row, then in a curve to the point.
   std::string stroke(size_t slot, size_t row, double x, double y) const {
+    if (row + 1 < rows_.size() && rows_[row + 1].column != rows_[row].column) return connector(slot, row, x, y);
     const double bottom = rows_[row].top + rows_[row].height;
     return fmt::format(
         "<path d=\"M{0:.1f} {1:.1f}L{0:.1f} {2:.1f}C{0:.1f} {3:.1f} {4:.1f} {3:.1f} {4:.1f} {5:.1f}\" fill=\"none\" "

@@ -69,6 +69,7 @@ class Matcher {
       const bool use_position = by_name.back().empty() || (tensor.prefers_position && !by_position.back().empty());
       matched.push_back(use_position ? by_position.back() : by_name.back());
     }
+    refuse_shared_names(wanted, by_name);
     if (store_->is_one_file() && positions.size() == 1) matched[positions.begin()->second] = names_.front();
 
     // A graph may call its first input "in1". Then only a whole set of files shows which way they are named.
@@ -100,6 +101,17 @@ class Matcher {
   }
 
  private:
+  // "a/b" and "a_b" are looked for in the same file.
+  void refuse_shared_names(const std::vector<Wanted>& wanted, const std::vector<std::string>& by_name) const {
+    std::map<std::string, std::string> owners;
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      const std::string& owner = owners.try_emplace(by_name[i], wanted[i].name).first->second;
+      if (by_name[i].empty() || owner == wanted[i].name) continue;
+      throw Error(fmt::format("{}: ambiguous, since it may be '{}' or '{}'; name the files by position, as {}",
+                              store_->source(by_name[i]), owner, wanted[i].name, wanted[i].position));
+    }
+  }
+
   std::string path_;
   std::unique_ptr<TensorStore> store_;
   std::vector<std::string> names_;

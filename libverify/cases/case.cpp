@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "libconvert/ops/dynamic.h"
+#include "libverify/inputs/model_inputs.h"
 
 namespace msverify {
 namespace {
@@ -131,6 +132,7 @@ PreparedCase prepare_case(msconv::LoadedGraph loaded, msconv::GivenTensors given
   setting.chip = chip.name;
 
   const std::vector<bool> was_dynamic = dynamic_inputs(loaded.graph);
+  const std::vector<size_t> shape_inputs = supply_shape_inputs(loaded.graph, given.tensors);
   msconv::LoadedGraph as_read = loaded;
   msconv::make_runnable(loaded, given.tensors);
   setting.diagnostics = loaded.diagnostics;
@@ -145,6 +147,7 @@ PreparedCase prepare_case(msconv::LoadedGraph loaded, msconv::GivenTensors given
   } else {
     inputs = complete_inputs(graph, given.tensors, options.generation, numerics);
   }
+  for (const size_t i : shape_inputs) inputs.recipes[i] = "as the declared result implies";
   given.sources.resize(graph.inputs.size());
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const msconv::Value& value = graph.values[graph.inputs[i]];

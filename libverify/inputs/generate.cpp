@@ -8,6 +8,7 @@
 
 #include "libconvert/support/error.h"
 #include "libverify/inputs/analysis.h"
+#include "libverify/inputs/model_inputs.h"
 #include "libverify/inputs/recipe.h"
 #include "libverify/judge/judge.h"
 
@@ -115,7 +116,13 @@ class Maker {
       fixed_[i] = recipe.range;
     }
     for (size_t i = 0; i < fixed_.size(); ++i) {
-      if (!fixed_[i]) free_.push_back(i);
+      if (fixed_[i]) continue;
+      if (const auto mask = graph.is_model() ? mask_recipe(graph.values[graph.inputs[i]]) : std::nullopt) {
+        make(i, *mask, 0);
+        fixed_[i] = mask->range;
+      } else {
+        free_.push_back(i);
+      }
     }
   }
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <queue>
 #include <set>
@@ -33,8 +34,11 @@ const Rule kRedefined{"onnx.value.redefined", Basis::Format, "An ONNX model defi
 const Rule kConstantValue{"onnx.constant.value", Basis::Format, "A Constant node has one result and one value."};
 const Rule kNoOutputs{"onnx.graph.no-outputs", Basis::Format, "An ONNX graph, and each of its nodes, has an output."};
 
-// Opsets 22 to 25 add operators and element types, and leave the meaning of the older operators alone.
-constexpr int64_t kNewestUnchangedOpset = 25;
+// Opsets 22 to 28 add operators and element types, and change the meaning of only these older operators.
+constexpr int64_t kNewestKnownOpset = 28;
+constexpr std::array<std::pair<std::string_view, int64_t>, 3> kChangedSince{
+    {{"onnx.BitShift", 28}, {"onnx.Mod", 28}, {"onnx.SpaceToDepth", 28}}};
+
 constexpr int kMostAxes = 64;
 constexpr int64_t kMostAttributeElements = 4096;
 
@@ -146,7 +150,7 @@ class Reader {
                                           to_string(Sizes(versions.begin(), versions.end()))));
     }
     graph_.opset = *versions.begin();
-    if (graph_.opset <= kNewestUnchangedOpset) return;
+    if (graph_.opset <= kNewestKnownOpset) return;
     report(kLaterOpset, "",
            fmt::format("opset {} is unsupported, as its operators may have changed; export the model with opset {} or "
                        "an earlier one",
@@ -308,6 +312,12 @@ class Reader {
     for (int i = 0; i < count; ++i) {
       const std::string& name = written.input(i);
       node.inputs.push_back(name.empty() ? graph_.add_value(absent_operand()) : find(name, node.name, "operand"));
+    }
+    for (const auto& [op, opset] : kChangedSince) {
+      if (op != node.op || graph_.opset < opset || graph_.opset > kNewestKnownOpset) continue;
+      report(kLaterOpset, node.name,
+             fmt::format("{} changed in opset {}, and its new form is unsupported; export the model with opset {}",
+                         written.op_type(), opset, onnx_ops::kNewestOpset));
     }
     // An operator that is refused by name needs no second reason.
     for (int i = 0; find_op(node.op) != nullptr && i < written.attribute_size(); ++i) {
