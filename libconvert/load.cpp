@@ -43,10 +43,10 @@ Target target_for(const Graph& graph, const LoadOptions& options, Diagnostics& d
   return target;
 }
 
-// By its name, or by its position as in "in0".
+// By its name, with or without MindIR's "<graph>:" prefix, or by its position as in "in0".
 ValueId find_input(const Graph& graph, const std::string& name) {
   for (const ValueId id : graph.inputs) {
-    if (graph.values[id].name == name) return id;
+    if (graph.values[id].name == name || graph.values[id].name == graph.name + ":" + name) return id;
   }
   std::string names;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
