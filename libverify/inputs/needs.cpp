@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 
+#include "libconvert/ops/formula.h"
 #include "libconvert/ops/geometry.h"
 #include "libconvert/ops/op.h"
 #include "libverify/inputs/pooling_needs.h"
@@ -14,6 +15,7 @@
 namespace msverify {
 namespace {
 
+using msconv::axes_between;
 using msconv::Sizes;
 using enum OpNeeds::Errors;
 using enum OpNeeds::Zeros;
@@ -112,12 +114,6 @@ Terms terms_along(const Site& site, size_t operand, std::vector<size_t> axes) {
   for (const size_t axis : axes) terms.count *= sizes[axis];
   terms.factors.push_back({operand, std::move(axes)});
   return terms;
-}
-
-std::vector<size_t> axes_between(size_t first, size_t end) {
-  std::vector<size_t> axes(end - first);
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
 }
 
 Terms reduced_terms(const Site& site) {
@@ -291,7 +287,7 @@ const std::vector<OpNeeds>& table() {
        .ask = ask_reduce_sum,
        .range = range_of_terms,
        .terms = reduced_terms,
-       .is_atomic = [](const Site& s) { return s.attrs().flag("enable_atomic_add", false); }},
+       .is_atomic = [](const msconv::Node& node) { return node.attrs.flag("enable_atomic_add", false); }},
       {.ops = "CumSum", .ask = ask_reduce_sum, .range = range_of_terms, .terms = running_terms},
       {.ops = "ReduceProd", .ask = ask_reduce_product, .terms = never_sparse<reduced_terms>},
       {.ops = "CumProd", .ask = ask_reduce_product, .terms = never_sparse<running_terms>},
@@ -302,7 +298,7 @@ const std::vector<OpNeeds>& table() {
       {.ops = "ElemAny",
        .range = [](const Site& s) { return Interval{0, s.range(0).high > 0 ? 1.0 : 0.0}; },
        .errors = Magnifies,
-       .is_atomic = [](const Site&) { return true; }},
+       .is_atomic = [](const msconv::Node&) { return true; }},
       {.ops = "MatMul BatchMatMul", .range = range_of_products, .terms = matmul_terms},
       {.ops = "Conv2D Conv", .range = range_of_products, .terms = convolution_terms},
 
@@ -377,6 +373,11 @@ const OpNeeds& needs_of(const msconv::Node& node) {
   const msconv::OpDef* def = msconv::find_op(node.op);
   const auto line = lines_by_op().find(def != nullptr ? def->name : node.op);
   return line == lines_by_op().end() ? unknown : *line->second;
+}
+
+bool is_atomic(const msconv::Node& node) {
+  const OpNeeds& line = needs_of(node);
+  return line.is_atomic != nullptr && line.is_atomic(node);
 }
 
 std::vector<std::string_view> ops_with_needs() {

@@ -116,12 +116,15 @@ struct OpNeeds {
   Operands data;  // The operands whose values make up the result, as against conditions and indices.
   Terms (*terms)(const Site&) = nullptr;
   std::vector<size_t> (*operand_axes)(const Site&) = nullptr;  // For each axis of the result, if they are reordered.
-  bool (*is_atomic)(const Site&) = nullptr;
+  bool (*is_atomic)(const msconv::Node&) = nullptr;
   bool assigns = false;  // Stores operand 1 in operand 0.
 };
 
 // An operator without a line needs nothing and promises nothing.
 const OpNeeds& needs_of(const msconv::Node& node);
+
+// Whether a device adds the result to what its target holds.
+bool is_atomic(const msconv::Node& node);
 
 std::vector<std::string_view> ops_with_needs();
 

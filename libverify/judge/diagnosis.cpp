@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "libverify/inputs/needs.h"
 #include "libverify/judge/sharpness.h"
 
 namespace msverify {
@@ -96,12 +97,11 @@ std::string cause_at(const Graph& graph, size_t node, const Health& health) {
 
 // Devices differ in whether they add to such a target or replace it, so the reference is right only from zero.
 std::optional<Finding> unclean_atomic_target(const Graph& graph, std::span<const msconv::Tensor> inputs) {
-  std::vector<bool> is_atomic(graph.values.size());
+  std::vector<bool> is_sum(graph.values.size());
   std::vector<bool> is_target(graph.values.size());
   for (const msconv::Node& node : graph.nodes) {
-    const msconv::Json* setting = node.attrs.find("enable_atomic_add");
-    if (setting != nullptr && *setting == true) is_atomic[node.outputs[0]] = true;
-    if (is_assignment(node) && is_atomic[node.inputs[1]]) is_target[node.inputs[0]] = true;
+    if (is_atomic(node)) is_sum[node.outputs[0]] = true;
+    if (is_assignment(node) && is_sum[node.inputs[1]]) is_target[node.inputs[0]] = true;
   }
   for (size_t position = 0; position < inputs.size(); ++position) {
     const msconv::Tensor elements = inputs[position].parts();
