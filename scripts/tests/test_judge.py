@@ -148,6 +148,15 @@ class NanAndOverflow(JudgeTest):
                 self.msverify("run", *GIVEN, "--target", chip, "--runner", runner, "-o", "run")
                 np.testing.assert_array_equal(np.load(self.dir / "run" / "out0.npy"), right)
 
+    def test_an_atomic_target_that_is_not_zero_is_a_finding(self):
+        for op, attrs in (("ElemAny", {}), ("ReduceSum", {"axis": [0], "enable_atomic_add": True})):
+            for start in (0, 5):
+                self.g = g = Graph()
+                total = g.step(op, g.given([0, 1, 0]), shape=(1,), **attrs)
+                g.step("Assign", g.given([start]), total)
+                findings = self.emulated(total)["findings"]
+                self.assertEqual(any("atomic target" in each["message"] for each in findings), start != 0, op)
+
     def test_at_the_edge_of_the_range_either_result_passes(self):
         y = self.g.step("Add", self.g.given([65504] * 3, "float16"), self.g.given([8, 16, 64], "float16"))
         self.result(y, [65504, 65504, np.inf])
