@@ -104,7 +104,7 @@ void Analysis::list_steps() {
     step.nonzero_terms = step.terms.count;
     for (const ValueId output : node.outputs) {
       facts_[output].producer = &node;
-      facts_[output].is_atomic = is_atomic(node);
+      facts_[output].is_atomic = is_atomic(node, !step.operands.empty() && facts_[step.operands[0]].is_atomic);
     }
   }
   for (const msconv::Result& result : msconv::results_of(graph_)) {

@@ -17,6 +17,7 @@ namespace {
 
 using msconv::axes_between;
 using msconv::Sizes;
+using Atomic = OpNeeds::Atomic;
 using enum OpNeeds::Errors;
 using enum OpNeeds::Zeros;
 
@@ -47,8 +48,6 @@ void ask_of_data(Site& site) {
 std::vector<size_t> transposed_axes(const Site& site) {
   return msconv::permutation(site.attrs(), site.type(0).shape.size());
 }
-
-bool operand_is_atomic(const Site& site) { return site.facts(0).is_atomic; }
 
 void ask_assignment(Site& site) {
   ask_in_order(site);
@@ -212,7 +211,7 @@ const std::vector<OpNeeds>& table() {
        .errors = Moves,
        .zeros = IfAll,
        .data = kFirst,
-       .is_atomic = operand_is_atomic},
+       .atomic = Atomic::IfOperandIs},
 
       // Choices.
       {"Maximum", ask_extreme, range_of_maximum, Moves, IfAll},
@@ -234,7 +233,7 @@ const std::vector<OpNeeds>& table() {
        .errors = Moves,
        .zeros = IfAll,
        .data = kFirst,
-       .is_atomic = operand_is_atomic},
+       .atomic = Atomic::IfOperandIs},
       {.ops = "Transpose",
        .ask = ask_of_data,
        .range = range_of_data,
@@ -287,7 +286,7 @@ const std::vector<OpNeeds>& table() {
        .ask = ask_reduce_sum,
        .range = range_of_terms,
        .terms = reduced_terms,
-       .is_atomic = [](const msconv::Node& node) { return node.attrs.flag("enable_atomic_add", false); }},
+       .atomic = Atomic::IfAsked},
       {.ops = "CumSum", .ask = ask_reduce_sum, .range = range_of_terms, .terms = running_terms},
       {.ops = "ReduceProd", .ask = ask_reduce_product, .terms = never_sparse<reduced_terms>},
       {.ops = "CumProd", .ask = ask_reduce_product, .terms = never_sparse<running_terms>},
@@ -298,7 +297,7 @@ const std::vector<OpNeeds>& table() {
       {.ops = "ElemAny",
        .range = [](const Site& s) { return Interval{0, s.range(0).high > 0 ? 1.0 : 0.0}; },
        .errors = Magnifies,
-       .is_atomic = [](const msconv::Node&) { return true; }},
+       .atomic = Atomic::Always},
       {.ops = "MatMul BatchMatMul", .range = range_of_products, .terms = matmul_terms},
       {.ops = "Conv2D Conv", .range = range_of_products, .terms = convolution_terms},
 
@@ -375,9 +374,10 @@ const OpNeeds& needs_of(const msconv::Node& node) {
   return line == lines_by_op().end() ? unknown : *line->second;
 }
 
-bool is_atomic(const msconv::Node& node) {
-  const OpNeeds& line = needs_of(node);
-  return line.is_atomic != nullptr && line.is_atomic(node);
+bool is_atomic(const msconv::Node& node, bool first_operand_is_atomic) {
+  const Atomic when = needs_of(node).atomic;
+  if (when == Atomic::IfAsked) return node.attrs.flag("enable_atomic_add", false);
+  return when == Atomic::Always || (when == Atomic::IfOperandIs && first_operand_is_atomic);
 }
 
 std::vector<std::string_view> ops_with_needs() {

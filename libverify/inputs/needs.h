@@ -103,6 +103,7 @@ struct OpNeeds {
   enum class Errors { Moves, Rounds, Cancels, Magnifies };
   // Which data operands must be zero for the result to be zero.
   enum class Zeros { Never, IfAny, IfAll };
+  enum class Atomic { Never, IfAsked, IfOperandIs, Always };
   struct Operands {
     size_t first = 0;
     size_t last = std::numeric_limits<size_t>::max();
@@ -116,7 +117,7 @@ struct OpNeeds {
   Operands data;  // The operands whose values make up the result, as against conditions and indices.
   Terms (*terms)(const Site&) = nullptr;
   std::vector<size_t> (*operand_axes)(const Site&) = nullptr;  // For each axis of the result, if they are reordered.
-  bool (*is_atomic)(const msconv::Node&) = nullptr;
+  Atomic atomic = Atomic::Never;
   bool assigns = false;  // Stores operand 1 in operand 0.
 };
 
@@ -124,7 +125,7 @@ struct OpNeeds {
 const OpNeeds& needs_of(const msconv::Node& node);
 
 // Whether a device adds the result to what its target holds.
-bool is_atomic(const msconv::Node& node);
+bool is_atomic(const msconv::Node& node, bool first_operand_is_atomic);
 
 std::vector<std::string_view> ops_with_needs();
 

@@ -100,7 +100,7 @@ std::optional<Finding> unclean_atomic_target(const Graph& graph, std::span<const
   std::vector<bool> is_sum(graph.values.size());
   std::vector<bool> is_target(graph.values.size());
   for (const msconv::Node& node : graph.nodes) {
-    if (is_atomic(node)) is_sum[node.outputs[0]] = true;
+    if (is_atomic(node, !node.inputs.empty() && is_sum[node.inputs[0]])) is_sum[node.outputs[0]] = true;
     if (is_assignment(node) && is_sum[node.inputs[1]]) is_target[node.inputs[0]] = true;
   }
   for (size_t position = 0; position < inputs.size(); ++position) {
