@@ -14,6 +14,18 @@ endfunction()
 
 add_program(msconv convert TBB::tbb)
 add_program(msverify verify TBB::tbb)
+install(TARGETS msconv msverify DESTINATION bin)
+
+# msverify finds the Python adapter from its own path, so the build tree is laid out as an installation is.
+file(GLOB_RECURSE adapter CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/scripts" "${PROJECT_SOURCE_DIR}/scripts/adapter/*.py")
+foreach(file IN LISTS adapter)
+  set(source "${PROJECT_SOURCE_DIR}/scripts/${file}")
+  set(copy "${PROJECT_BINARY_DIR}/share/msverify/${file}")
+  add_custom_command(OUTPUT "${copy}" DEPENDS "${source}" COMMAND "${CMAKE_COMMAND}" -E copy "${source}" "${copy}")
+  target_sources(msverify PRIVATE "${copy}")
+  cmake_path(GET file PARENT_PATH folder)
+  install(FILES "${source}" DESTINATION "share/msverify/${folder}")
+endforeach()
 
 if(MSVERIFY_TESTS)
   find_package(nlohmann_json REQUIRED)

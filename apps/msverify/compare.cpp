@@ -1,11 +1,14 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cerrno>  // Declares program_invocation_name.
+#include <iterator>
 
 #include "apps/common/graph_files.h"
 #include "apps/common/terminal.h"
 #include "apps/msverify/case_flags.h"
 #include "libverify/against/against.h"
+#include "libverify/cases/side_by_side.h"
 #include "libverify/report/json_report.h"
 
 namespace app {
@@ -70,27 +73,42 @@ class Compare : public Command {
     msverify::CaseOptions options = flags_.apply();
     options.outputs_path = batch_.outputs_path;
     options.classic = batch_.classic;
-    const uint64_t first_seed = options.generation.seed;
     const size_t total = paths.size() * runners_.size() * draws_;
     for (const std::string& path : paths) {
-      for (const std::unique_ptr<msverify::Runner>& runner : runners_) {
-        for (uint64_t draw = 0; draw < draws_; ++draw) {
-          show_progress(fmt::format("[{}/{}] {}", batch_.cases.size() + 1, total, path));
-          options.generation.seed = first_seed + draw;
-          msverify::CaseReport& report = batch_.cases.emplace_back(
-              batch_.against_path.empty() ? msverify::compare_case(path, runner.get(), options)
-                                          : msverify::compare_against(path, {batch_.against_path, extract_}, options));
-          report.repeat = repeat_command(report.setting);
-          if (fail_fast_ && !report.failing_nodes().empty()) {
-            batch_.not_run = total - batch_.cases.size();
-            return;
-          }
-        }
-      }
+      if (!judge_file(path, msverify::options_for_file(options, path), total)) break;
     }
+    batch_.not_run = total - batch_.cases.size();
   }
 
-  std::string repeat_command(const msverify::CaseSetting& setting) const {
+  // The runners take turns on each draw, and the report lists the draws of each runner together. Returns whether to
+  // go on.
+  bool judge_file(const std::string& path, msverify::CaseOptions options, size_t total) {
+    std::vector<std::vector<msverify::CaseReport>> by_runner(runners_.size());
+    size_t started = batch_.cases.size();
+    bool goes_on = true;
+    for (uint64_t draw = 0; draw < draws_ && goes_on; ++draw, ++options.generation.seed) {
+      msverify::SideBySide side_by_side(path, options);
+      for (size_t i = 0; i < runners_.size() && goes_on; ++i) {
+        show_progress(fmt::format("[{}/{}] {}", ++started, total, path));
+        msverify::CaseReport& report = by_runner[i].emplace_back(
+            runners_.size() > 1 ? side_by_side.compare(*runners_[i]) : judge_alone(path, options));
+        report.repeat = repeat_command(report);
+        goes_on = !fail_fast_ || report.failing_nodes().empty();
+      }
+    }
+    for (std::vector<msverify::CaseReport>& reports : by_runner) {
+      std::move(reports.begin(), reports.end(), std::back_inserter(batch_.cases));
+    }
+    return goes_on;
+  }
+
+  msverify::CaseReport judge_alone(const std::string& path, const msverify::CaseOptions& options) const {
+    if (batch_.against_path.empty()) return msverify::compare_case(path, runners_.front().get(), options);
+    return msverify::compare_against(path, {batch_.against_path, extract_}, options);
+  }
+
+  std::string repeat_command(const msverify::CaseReport& report) const {
+    const msverify::CaseSetting& setting = report.setting;
     std::vector<std::string> words{"compare", (setting.path.starts_with('-') ? "./" : "") + setting.path};
     const auto add = [&words](const std::string& flag, const std::string& value) {
       words.insert(words.end(), {flag, value});
@@ -99,6 +117,7 @@ class Compare : public Command {
       add("--against", batch_.against_path);
       if (!extract_.empty()) add("--extract", extract_);
     } else if (batch_.outputs_path.empty()) {
+      if (!report.inputs_drawn_for.empty()) add("--runner", report.inputs_drawn_for);
       add("--runner", setting.runner);
     } else {
       add("--outputs", batch_.outputs_path);
@@ -138,6 +157,7 @@ class Compare : public Command {
 const Subcommand<Compare> kCompare("compare", "Judge a runner's results, or results in files, against the reference",
                                    {"msverify compare kernel.json --runner emulate:ascend910b",
                                     "msverify compare kernel.json --inputs data/ --outputs from_device/",
+                                    "msverify compare op.json --runner mindspore:old/bin/python --runner mindspore",
                                     "msverify compare kernels/ --runner emulate --repeat 3 --json report.json"});
 
 }  // namespace

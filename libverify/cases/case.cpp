@@ -81,7 +81,11 @@ void begin_setting(const std::string& path, const Runner* runner, const CaseOpti
 void default_to_release(const std::string& release, const CaseOptions& options, msconv::LoadedGraph& loaded) {
   if (release.empty() || !options.load.ms_version.empty() || !loaded.graph.ms_version.empty()) return;
   loaded.target.release = &msconv::find_release(release);
-  if (std::optional<msconv::Diagnostic> note = msconv::note_on_release(release)) loaded.diagnostics.push_back(*note);
+  const std::optional<msconv::Diagnostic> note = msconv::note_on_release(release);
+  const auto says_it = [&](const msconv::Diagnostic& other) { return other.rule == note->rule; };
+  if (note && std::none_of(loaded.diagnostics.begin(), loaded.diagnostics.end(), says_it)) {
+    loaded.diagnostics.push_back(*note);
+  }
 }
 
 size_t count_fake_outputs(const Graph& graph) {
@@ -90,6 +94,19 @@ size_t count_fake_outputs(const Graph& graph) {
       std::count_if(results.begin(), results.end(), [](const msconv::Result& result) { return result.is_fake; }));
   if (fakes == results.size()) throw msconv::Error(graph.path + ": the graph has no result to judge");
   return fakes;
+}
+
+// Some CPU kernels keep state between calls, so a fail may be owed to an earlier case.
+std::optional<FreshRun> repeat_afresh(const PreparedCase& prepared, const Runner& runner, const CaseOptions& options,
+                                      std::span<const Tensor> results, const CaseReport& report) {
+  try {
+    const std::optional<std::vector<Tensor>> again = runner.run_afresh(prepared.job());
+    if (!again) return std::nullopt;
+    if (differences_between(results, *again, report.judgement).empty()) return FreshRun{report.verdict, true};
+    return FreshRun{judge_results(prepared, *again, options).verdict};
+  } catch (const msconv::Error& error) {
+    return FreshRun{.error = error.what()};
+  }
 }
 
 void judge_files(const PreparedCase& prepared, const CaseOptions& options, CaseReport& report) {
@@ -118,6 +135,23 @@ void judge_case(const std::string& path, const Runner* runner, const CaseOptions
 }
 
 }  // namespace
+
+CaseOptions options_for_file(CaseOptions options, const std::string& path) {
+  const size_t slash = path.rfind('/');
+  const std::string directory = slash == std::string::npos ? "." : path.substr(0, slash);
+  const std::string file = path.substr(slash + 1);
+  const std::string name = file.substr(0, file.rfind('.'));
+  for (std::string* pattern : {&options.inputs_path, &options.outputs_path}) {
+    for (size_t at = 0; (at = pattern->find('{', at)) != std::string::npos;) {
+      const std::string mark = pattern->substr(at, pattern->find('}', at) - at + 1);
+      const bool is_known = mark == "{dir}" || mark == "{name}";
+      const std::string& part = mark == "{dir}" ? directory : name;
+      if (is_known) pattern->replace(at, mark.size(), part);
+      at += is_known ? part.size() : 1;
+    }
+  }
+  return options;
+}
 
 PreparedCase prepare_case(msconv::LoadedGraph loaded, msconv::GivenTensors given, const Runner* runner,
                           const CaseOptions& options, CaseSetting& setting) {
@@ -172,13 +206,22 @@ PreparedCase prepare_case(const std::string& path, const Runner* runner, const C
   return prepared;
 }
 
-void judge_runner(const PreparedCase& prepared, const Runner& runner, const CaseOptions& options, CaseReport& report) {
-  report.fake_outputs = count_fake_outputs(prepared.loaded.graph);
-  const std::vector<Tensor> results = runner.run(prepared.job());
+Judgement judge_results(const PreparedCase& prepared, std::span<const Tensor> results, const CaseOptions& options) {
   const std::vector<std::optional<Tensor>> actual(results.begin(), results.end());
-  const Stopwatch stopwatch(report.seconds);
-  report.judgement = judge(prepared.loaded.graph, prepared.inputs, actual, prepared.numerics, options.classic);
+  return judge(prepared.loaded.graph, prepared.inputs, actual, prepared.numerics, options.classic);
+}
+
+std::vector<Tensor> judge_runner(const PreparedCase& prepared, const Runner& runner, const CaseOptions& options,
+                                 CaseReport& report) {
+  report.fake_outputs = count_fake_outputs(prepared.loaded.graph);
+  std::vector<Tensor> results = runner.run(prepared.job());
+  {
+    const Stopwatch stopwatch(report.seconds);
+    report.judgement = judge_results(prepared, results, options);
+  }
   report.verdict = report.judgement.verdict;
+  if (report.verdict == Verdict::Fail) report.fresh_run = repeat_afresh(prepared, runner, options, results, report);
+  return results;
 }
 
 double CaseReport::worst_ratio() const {
@@ -214,6 +257,7 @@ CaseReport report_of(const std::function<void(CaseReport&)>& fill, const std::st
   } catch (const std::exception& error) {
     report.error = path + ": internal error: " + error.what();
   }
+  if (!report.error.empty()) report.verdict = Verdict::Error;
   return report;
 }
 

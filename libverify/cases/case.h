@@ -9,6 +9,7 @@
 
 #include "libconvert/load.h"
 #include "libconvert/tensor/graph_data.h"
+#include "libverify/cases/difference.h"
 #include "libverify/inputs/generate.h"
 #include "libverify/judge/judge.h"
 #include "libverify/runners/runner.h"
@@ -23,6 +24,10 @@ struct CaseOptions {
   std::string inputs_path;   // May be empty.
   std::string outputs_path;  // Read where a case has no runner.
 };
+
+// The options for one of several files. In the paths of inputs and outputs, {dir} stands for the file's directory and
+// {name} for its name without the extension.
+CaseOptions options_for_file(CaseOptions options, const std::string& path);
 
 struct InputRecord {
   std::string name;
@@ -48,6 +53,19 @@ struct CaseSetting {
   msconv::Diagnostics diagnostics;
 };
 
+// A fail, repeated in a process that has run nothing else.
+struct FreshRun {
+  Verdict verdict = Verdict::Error;
+  bool is_same = false;  // Every judged element is as it was.
+  std::string error;
+};
+
+// A case beside an earlier runner's on the same inputs. That one is the first, and this one the second.
+struct RunnerComparison {
+  std::string first_runner;
+  std::vector<ResultDifference> differences;
+};
+
 struct CaseReport {
   CaseSetting setting;
   Verdict verdict = Verdict::Error;
@@ -58,6 +76,9 @@ struct CaseReport {
   bool outputs_path_holds_inputs = false;  // Looked into only if no inputs were given.
   double seconds = 0;                      // Reading the tensors, the reference and the verdict.
   std::string repeat;                      // A shell command, which the caller fills in.
+  std::optional<FreshRun> fresh_run;
+  std::optional<RunnerComparison> beside;
+  std::string inputs_drawn_for;  // Another runner, if this one alone would have had other inputs.
 
   double worst_ratio() const;
   std::vector<NodeRef> failing_nodes() const;
@@ -81,8 +102,13 @@ PreparedCase prepare_case(const std::string& path, const Runner* runner, const C
 PreparedCase prepare_case(msconv::LoadedGraph loaded, msconv::GivenTensors given, const Runner* runner,
                           const CaseOptions& options, CaseSetting& setting);
 
-// Runs and judges. Fills in all of `report` but its setting. Throws Error if the runner does.
-void judge_runner(const PreparedCase& prepared, const Runner& runner, const CaseOptions& options, CaseReport& report);
+Judgement judge_results(const PreparedCase& prepared, std::span<const msconv::Tensor> results,
+                        const CaseOptions& options);
+
+// Runs, judges, and repeats a fail in a fresh process. Fills in all of `report` but its setting, and returns the
+// results. Throws Error if the runner does.
+std::vector<msconv::Tensor> judge_runner(const PreparedCase& prepared, const Runner& runner, const CaseOptions& options,
+                                         CaseReport& report);
 
 // Never throws for a bad file or a runner that refuses: the verdict is then Error. `runner` may be null.
 CaseReport compare_case(const std::string& path, const Runner* runner, const CaseOptions& options);

@@ -1,6 +1,7 @@
 #include "libverify/report/json_report.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -52,6 +53,8 @@ Json diagnostic_json(const msconv::Diagnostic& diagnostic) {
 
 void add_setting(Json& json, const CaseSetting& setting) {
   json.set("emulated", setting.is_emulated);
+  json.set("software", text_or_null(setting.runner_info.software));
+  json.set("device", text_or_null(setting.runner_info.device));
   json.set("seed", setting.seed);
   json.set("ms_version", text_or_null(setting.release));
   json.set("chip", text_or_null(setting.chip));
@@ -113,6 +116,25 @@ Json finding_json(const Finding& finding) {
   return Json::Object{{"node", node_json(finding.node)}, {"message", finding.message}};
 }
 
+Json fresh_run_json(const FreshRun& run) {
+  return Json::Object{
+      {"verdict", verdict_name(run.verdict)}, {"same", run.is_same}, {"error", text_or_null(run.error)}};
+}
+
+Json difference_json(const ResultDifference& difference) {
+  constexpr std::array<const char*, 6> kSides{"first", "second", "both", "each", "neither", "undecided"};
+  return Json::Object{
+      {"index", count(difference.index)}, {"name", difference.name},
+      {"elements", difference.elements},  {"differing", difference.differing},
+      {"position", difference.position},  {"first", difference.first_text},
+      {"second", difference.second_text}, {"reference_sides_with", kSides.at(static_cast<size_t>(difference.side))}};
+}
+
+Json comparison_json(const RunnerComparison& comparison) {
+  return Json::Object{{"first_runner", comparison.first_runner},
+                      {"differences", list(comparison.differences, difference_json)}};
+}
+
 Json case_json(const CaseReport& report) {
   // A script that tests the ratio alone must not accept what was never compared.
   const double ratio =
@@ -128,6 +150,8 @@ Json case_json(const CaseReport& report) {
   json.set("fake_outputs", count(report.fake_outputs));
   json.set("findings", list(report.judgement.findings, finding_json));
   add_setting(json, report.setting);
+  json.set("fresh_process", report.fresh_run ? fresh_run_json(*report.fresh_run) : Json());
+  json.set("beside", report.beside ? comparison_json(*report.beside) : Json());
   json.set("seconds", report.seconds);
   json.set("repeat", report.repeat);
   return json;

@@ -6,11 +6,13 @@
 #include <cctype>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <string_view>
 #include <tuple>
 #include <utility>
 
 #include "libconvert/support/text.h"
+#include "libverify/report/runner_text.h"
 
 namespace msverify {
 namespace {
@@ -123,6 +125,7 @@ class Page {
     }
     rows("notes", remarks, kRemarksShown);
     inputs(setting);
+    if (const std::string found = found_text(setting.runner_info); !found.empty()) row("ran on", found);
     row("rules", fmt::format("MindSpore {}, {}, accuracy profile {}", setting.release,
                              setting.chip.empty() ? "no chip's limits" : setting.chip, setting.accuracy));
   }
@@ -306,6 +309,8 @@ class CompareText {
       findings.push_back(fmt::format("{}: {}", describe(finding.node), finding.message));
     }
     page_.rows("found", findings, kRemarksShown);
+    if (report.fresh_run) page_.row("again", fresh_run_text(*report.fresh_run));
+    page_.rows("differs", difference_texts(report), kRemarksShown);
     coverage(report);
     page_.setting(report.setting);
     if (report.verdict == Verdict::Undecided) {
@@ -343,14 +348,24 @@ class CompareText {
     if (batch_.skipped_files > 0) text += fmt::format("; {} skipped", counted(batch_.skipped_files, "other file"));
     page_.line(text, batch_.verdict());
 
+    std::map<std::string, std::string> found_by_runner;
+    for (const CaseReport& report : batch_.cases) {
+      const std::string found = found_text(report.setting.runner_info);
+      if (!found.empty()) found_by_runner[report.setting.runner] = found;
+    }
     std::vector<std::string> runners;
     for (const CaseReport& report : batch_.cases) {
       const CaseSetting& setting = report.setting;
       std::string runner = batch_.outputs_path.empty() ? setting.runner : batch_.outputs_path;
       if (setting.is_emulated) runner += kEmulationLabel;
+      if (const auto found = found_by_runner.find(setting.runner); found != found_by_runner.end()) {
+        runner += " (" + found->second + ")";
+      }
       if (std::find(runners.begin(), runners.end(), runner) == runners.end()) runners.push_back(runner);
     }
     page_.row("against", listed(runners, runners.size()));
+    page_.rows("agreement", agreement_texts(batch_), kRemarksShown);
+    if (!page_.is_verbose()) page_.rows("differs", telling_differences(batch_), kNamesShown);
     const auto incomplete = std::find_if(batch_.cases.begin(), batch_.cases.end(), [](const CaseReport& report) {
       return !generated_inputs(report.setting).empty();
     });
@@ -376,6 +391,8 @@ class CompareText {
       const std::string seed = generated_inputs(setting).empty() ? "" : fmt::format(", seed {}", setting.seed);
       page_.line(subject(setting) + seed, cases[i]->verdict);
       page_.line("  " + cause_in_brief(*cases[i]));
+      const std::optional<FreshRun>& fresh_run = cases[i]->fresh_run;
+      if (fresh_run && !fresh_run->is_same) page_.line("  " + fresh_run_text(*fresh_run));
     }
     if (wanting > kCasesShown) page_.line(fmt::format("(-v or --json shows {} more)", wanting - kCasesShown));
     if (wanting > 0) {

@@ -327,11 +327,12 @@ void Child::fail(const std::string& cause) {
   throw ChildError(setup_.name + " " + cause + last_output());
 }
 
-std::string Child::request(std::string_view line) {
+std::string Child::request(std::string_view line, double least_seconds) {
   output_.clear();
   if (!process_) start({});
   process_->send_line(line);
-  const Deadline deadline(setup_.timeout_seconds);
+  const double seconds = setup_.timeout_seconds > 0 ? std::max(setup_.timeout_seconds, least_seconds) : 0;
+  const Deadline deadline(seconds);
   while (true) {
     const std::optional<siginfo_t> end = process_->step();
     if (std::optional<std::string> reply = process_->take_line()) {
@@ -340,7 +341,7 @@ std::string Child::request(std::string_view line) {
     }
     if (end) fail(describe(*end) + " before it replied");
     if (process_->is_flooding()) fail("sent a reply that does not end");
-    if (deadline.has_passed()) fail(overran(setup_.timeout_seconds));
+    if (deadline.has_passed()) fail(overran(seconds));
   }
 }
 

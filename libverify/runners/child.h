@@ -43,8 +43,8 @@ class Child {
   std::string fresh_directory(std::string_view name);
 
   // Sends a line and returns the reply, both without their newline. Starts the program if it is not running, so the
-  // request after a ChildError goes to a new process.
-  std::string request(std::string_view line);
+  // request after a ChildError goes to a new process. `least_seconds` lengthens a shorter time-out.
+  std::string request(std::string_view line, double least_seconds = 0);
 
   // Runs the program once, with these arguments added. Throws ChildError unless it exits with status 0.
   void run(const std::vector<std::string>& arguments);

@@ -68,7 +68,7 @@ class Runner {
   // A tensor for each of msconv::results_of(job.loaded.graph). Throws Error if the runner refuses the graph or breaks.
   virtual std::vector<msconv::Tensor> run(const Job& job) const = 0;
 
-  // The job that has just run, again in a process that has run nothing else. Empty if the first run was such a one.
+  // The job that has just run, again in a process that has run nothing else. Empty if every run has such a process.
   virtual std::optional<std::vector<msconv::Tensor>> run_afresh(const Job& /*job*/) const { return std::nullopt; }
 };
 
