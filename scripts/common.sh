@@ -37,6 +37,41 @@ use_python() {
   PATH=$venv/bin:$PATH
 }
 
+# Prints the path of a Python of the given version, such as 3.9, from pyenv or the PATH.
+find_python() {
+  local candidate
+  for candidate in "${PYENV_ROOT:-$HOME/.pyenv}/versions/$1".*/bin/python "python$1" python3; do
+    if "$candidate" --version 2>/dev/null | grep -qF "Python $1."; then
+      command -v "$candidate"
+      return
+    fi
+  done
+  echo "Python $1 is neither in pyenv nor on the PATH." >&2
+  return 1
+}
+
+# Exports MSVERIFY_MINDSPORE_<release>, unless it is set, as the Python of an environment with that release. The
+# arguments are the release, the version of Python, and further requirements.
+use_mindspore_release() {
+  local variable=MSVERIFY_MINDSPORE_${1//./_} python requirements=("mindspore==$1" decorator "${@:3}")
+  local venv=${XDG_CACHE_HOME:-$HOME/.cache}/msverify/mindspore-$1
+  [[ -z ${!variable:-} ]] || return 0
+  if [[ ! -x $venv/bin/python || $(cat "$venv/installed.txt" 2>/dev/null) != "${requirements[*]}" ]]; then
+    echo "Installing MindSpore $1 in $venv" >&2
+    python=$(find_python "$2")
+    "$python" -m venv --clear "$venv"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-cache-dir "${requirements[@]}" >&2
+    echo "${requirements[*]}" >"$venv/installed.txt"
+  fi
+  export "$variable=$venv/bin/python"
+}
+
+# The two real releases that the tests compare. Each takes about 3 GB.
+use_mindspore() {
+  use_mindspore_release 2.0.0 3.9 'numpy<1.24' 'pillow<10'
+  use_mindspore_release 2.10.0 3.11 'numpy<2'
+}
+
 step() {
   printf '\n== %s\n' "$*"
 }
