@@ -1,6 +1,8 @@
 #include <malloc.h>
 
 #include "apps/common/command.h"
+#include "apps/common/terminal.h"
+#include "libref/progress.h"
 #include "libverify/runners/ascend/worker.h"
 
 int main(int argc, char** argv) {
@@ -9,6 +11,7 @@ int main(int argc, char** argv) {
   // Working buffers of a few MiB come and go all the time. Keeping them on the heap saves their page faults.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  msref::set_progress_listener(app::show_progress);
   return app::run_program("msverify", "Run MindSpore graph kernels, and judge results with no tolerance to tune.", argc,
                           argv);
 }

@@ -6,6 +6,7 @@
 
 #include "libconvert/convert/rewrite.h"
 #include "libconvert/expand/expand.h"
+#include "libconvert/ops/algorithms.h"
 #include "libconvert/ops/formula.h"
 #include "libconvert/ops/geometry.h"
 #include "libconvert/ops/operands.h"
@@ -189,7 +190,7 @@ void remove_kernel_conventions(Graph& graph, const Target& target, Diagnostics& 
   const auto is_laid_out = [](const Value& value) { return value.type.layout != kDefaultLayout; };
   const bool assigns = std::any_of(expanded.nodes.begin(), expanded.nodes.end(), is_assignment);
   if (is_expanded && (assigns || std::any_of(graph.values.begin(), graph.values.end(), is_laid_out))) {
-    graph = std::move(expanded);
+    graph = with_first_algorithms(std::move(expanded));
   }
   spell_out(graph, target, diagnostics);
   if (assigns) remove_assignments(graph);

@@ -7,6 +7,8 @@
 #include <limits>
 #include <map>
 
+#include "libconvert/ops/algorithms.h"
+
 namespace msconv {
 namespace {
 
@@ -16,6 +18,7 @@ const Rule kConstantType{"composite.constant.dtype", Basis::Mathematics,
                          "The operands' type can hold the constants of a composite's formula."};
 
 constexpr std::string_view kStepsName = "<steps of an expansion>";
+constexpr std::string_view kWholeStepsName = "<steps of a composite that is computed whole>";
 constexpr size_t kNone = std::numeric_limits<size_t>::max();
 
 std::map<std::string_view, Expansion>& attached_expansions() {
@@ -40,7 +43,7 @@ TensorType Expr::type() const { return builder_->steps().type(id_); }
 
 Builder::Builder(Call& call, Purpose purpose, std::vector<bool> is_read)
     : call_(call), purpose_(purpose), is_read_(std::move(is_read)) {
-  steps_.name = kStepsName;
+  steps_.name = is_computed_whole(*this) ? kWholeStepsName : kStepsName;
   steps_.process = call.graph().process;
   steps_.format = call.graph().format;
   steps_.opset = call.graph().opset;
@@ -61,7 +64,13 @@ Expr Builder::add_value(Value value) {
   return {*this, steps_.add_value(std::move(value))};
 }
 
-bool Builder::is_step() const { return call_.graph().name == kStepsName; }
+bool Builder::is_step() const { return call_.graph().name == kStepsName || call_.graph().name == kWholeStepsName; }
+
+bool is_computed_whole(const Builder& b) {
+  const Graph& graph = b.call().graph();
+  return b.purpose() == Builder::Purpose::Running &&
+         (graph.is_model() || graph.is_single_op || graph.name == kWholeStepsName);
+}
 
 Expr Builder::input(size_t position) { return {*this, steps_.inputs.at(position)}; }
 

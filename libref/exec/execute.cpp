@@ -2,6 +2,7 @@
 
 #include "libref/exec/cursor.h"
 #include "libref/exec/parallel.h"
+#include "libref/progress.h"
 
 namespace msref {
 namespace {
@@ -54,6 +55,7 @@ void execute(const Exprs& exprs, std::span<const Output> outputs) {
   for (const Output& output : outputs) roots.push_back(output.expr);
   Execution execution{make_plan(exprs, roots), std::vector<BallArray>(exprs.size())};
 
+  Progress progress("computing", execution.plan.stages.size());
   for (const Stage& stage : execution.plan.stages) {
     if (stage.kept == nullptr) {
       std::vector<Sink*> sinks;
@@ -70,6 +72,7 @@ void execute(const Exprs& exprs, std::span<const Output> outputs) {
       }
     }
     for (const Expr* expr : stage.last_use_of) execution.kept[expr->id] = {};
+    progress.advance();
   }
 }
 

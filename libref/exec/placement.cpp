@@ -17,6 +17,8 @@ constexpr int kCostliestRepeated = 32;
 constexpr size_t kMostReadings = 16;
 constexpr int kDeepestNesting = 8;
 constexpr int kKernelCost = 8;
+// All that a fused chain reads stays in memory until the chain has run, so a long one is cut.
+constexpr int kLongestChain = 64;
 
 // One way in which an expression is read. Readers that share one share the work.
 struct Reading {
@@ -26,6 +28,7 @@ struct Reading {
   bool is_in_runs = true;  // Neighbours are mostly read together.
   bool repeats = false;
   int nesting = 0;
+  int chain = 0;  // The expressions between this one and the stage that reads it.
 };
 
 // What all readings of an expression have in common.
@@ -37,6 +40,7 @@ Reading worst_of(const std::vector<Reading>& readings) {
     worst.is_in_runs &= reading.is_in_runs;
     worst.repeats |= reading.repeats;
     worst.nesting = std::max(worst.nesting, reading.nesting);
+    worst.chain = std::max(worst.chain, reading.chain);
   }
   return worst;
 }
@@ -73,6 +77,7 @@ bool should_keep(const Expr& expr, const std::vector<Reading>& readings, int cos
     if (is_small && !worst.is_in_runs) return true;
   }
   if (cost <= 1 && readings.size() <= kMostReadings) return false;  // A view of a stored tensor.
+  if (is_small && worst.chain >= kLongestChain && cost > kCostliestRepeated) return true;
   // What lies under a view is placed on its own.
   if (is_small && worst.repeats && expr.kind != Expr::Kind::View) return true;
   return readings.size() > kMostReadings || (is_small && is_shared && cost > kCostliestRepeated);
@@ -105,6 +110,7 @@ Placement place(const Exprs& exprs, std::span<const Expr* const> outputs) {
 
     for (const Expr* operand : expr.operands) {
       for (Reading reading : own) {
+        ++reading.chain;
         if (expr.kind == Expr::Kind::View) {
           reading.is_in_order &= expr.view.keeps_order();
           reading.is_in_runs &= expr.view.keeps_runs();

@@ -8,6 +8,9 @@
 
 #include "libconvert/ops/dynamic.h"
 #include "libverify/inputs/model_inputs.h"
+#include "libverify/nodes/all_tensors.h"
+#include "libverify/nodes/end_to_end.h"
+#include "libverify/nodes/node_run.h"
 
 namespace msverify {
 namespace {
@@ -115,13 +118,29 @@ void judge_files(const PreparedCase& prepared, const CaseOptions& options, CaseR
   report.outputs_path_holds_inputs = options.inputs_path.empty() && msconv::holds_inputs(options.outputs_path, graph);
   const Stopwatch stopwatch(report.seconds);
   const msconv::GivenTensors given = msconv::read_results(options.outputs_path, graph, options.inputs_path);
-  report.judgement = judge(graph, prepared.inputs, given.tensors, prepared.numerics, options.classic);
+  report.judgement = judge_final_results(graph, prepared.inputs, given.tensors, prepared.numerics, options.classic);
   report.verdict = report.judgement.verdict;
   report.result_sources = given.sources;
   // The judge knows only that the result is absent.
   for (ResultJudgement& result : report.judgement.results) {
     if (!given.problems[result.index].empty()) result.problem = given.problems[result.index];
   }
+}
+
+std::vector<Tensor> judge_node_by_node(const PreparedCase& prepared, const Runner& runner, CaseReport& report) {
+  const msconv::LoadedGraph whole = prepared.job().whole();
+  NodeRun run(whole, prepared.job(), runner);
+  {
+    const Stopwatch stopwatch(report.seconds);
+    report.judgement = joined(whole.graph, judge_nodes(whole, run, prepared.numerics));
+  }
+  report.seconds -= run.seconds();
+  std::vector<Tensor> results = run.results();
+  const std::vector<std::optional<Tensor>> actual(results.begin(), results.end());
+  report.node_by_node = {whole.graph.nodes.size(),
+                         compare_end_to_end(prepared.loaded.graph, prepared.inputs, actual, prepared.numerics).results};
+  report.verdict = report.judgement.verdict;
+  return results;
 }
 
 void judge_case(const std::string& path, const Runner* runner, const CaseOptions& options, CaseReport& report) {
@@ -164,6 +183,7 @@ PreparedCase prepare_case(msconv::LoadedGraph loaded, msconv::GivenTensors given
   const msconv::Profile& chip = judged_chip(loaded.target, runner, options);
   setting.release = loaded.target.release->name;
   setting.chip = chip.name;
+  setting.is_model = loaded.graph.is_model();
 
   const std::vector<bool> was_dynamic = dynamic_inputs(loaded.graph);
   const std::vector<size_t> shape_inputs = supply_shape_inputs(loaded.graph, given.tensors);
@@ -208,12 +228,14 @@ PreparedCase prepare_case(const std::string& path, const Runner* runner, const C
 
 Judgement judge_results(const PreparedCase& prepared, std::span<const Tensor> results, const CaseOptions& options) {
   const std::vector<std::optional<Tensor>> actual(results.begin(), results.end());
-  return judge(prepared.loaded.graph, prepared.inputs, actual, prepared.numerics, options.classic);
+  return judge_final_results(prepared.loaded.graph, prepared.inputs, actual, prepared.numerics, options.classic);
 }
 
 std::vector<Tensor> judge_runner(const PreparedCase& prepared, const Runner& runner, const CaseOptions& options,
                                  CaseReport& report) {
   report.fake_outputs = count_fake_outputs(prepared.loaded.graph);
+  const bool is_classic = options.classic.rtol || options.classic.atol;
+  if (!is_classic && goes_node_by_node(prepared.job(), runner)) return judge_node_by_node(prepared, runner, report);
   std::vector<Tensor> results = runner.run(prepared.job());
   {
     const Stopwatch stopwatch(report.seconds);
@@ -261,10 +283,12 @@ CaseReport report_of(const std::function<void(CaseReport&)>& fill, const std::st
   return report;
 }
 
-CaseData run_case(const std::string& path, const Runner& runner, const CaseOptions& options) {
+CaseData run_case(const std::string& path, const Runner& runner, const CaseOptions& options,
+                  const std::string& all_tensors_directory) {
   CaseData data;
   PreparedCase prepared = prepare_case(path, &runner, options, data.setting);
-  data.results = runner.run(prepared.job());
+  data.results = all_tensors_directory.empty() ? runner.run(prepared.job())
+                                               : run_saving_all_tensors(prepared.job(), runner, all_tensors_directory);
   data.inputs = std::move(prepared.inputs);
   data.graph = std::move(prepared.loaded.graph);
   return data;

@@ -45,6 +45,7 @@ struct CaseSetting {
   std::string runner;  // "outputs" where files gave the results.
   RunnerInfo runner_info;
   bool is_emulated = false;
+  bool is_model = false;
   uint64_t seed = 0;
   std::string release;
   std::string chip;  // Whose arithmetic the reference allows for; empty for IEEE 754 alone.
@@ -66,11 +67,18 @@ struct RunnerComparison {
   std::vector<ResultDifference> differences;
 };
 
+// Of a model whose nodes were each judged on the runner's own inputs. Its results are those of all nodes.
+struct NodeByNode {
+  size_t nodes = 0;
+  std::vector<ResultJudgement> end_to_end;  // The outputs against the reference's own; only their metrics count.
+};
+
 struct CaseReport {
   CaseSetting setting;
   Verdict verdict = Verdict::Error;
   std::string error;  // Why nothing was judged; it may have several lines.
   Judgement judgement;
+  std::optional<NodeByNode> node_by_node;
   std::vector<std::string> result_sources;  // By ResultJudgement::index; empty with a runner.
   size_t fake_outputs = 0;
   bool outputs_path_holds_inputs = false;  // Looked into only if no inputs were given.
@@ -123,7 +131,8 @@ struct CaseData {
   std::vector<msconv::Tensor> results;
 };
 
-// Throws InvalidGraph or Error.
-CaseData run_case(const std::string& path, const Runner& runner, const CaseOptions& options);
+// Given a directory, it saves every node's results there. Throws InvalidGraph or Error.
+CaseData run_case(const std::string& path, const Runner& runner, const CaseOptions& options,
+                  const std::string& all_tensors_directory = "");
 
 }  // namespace msverify

@@ -29,6 +29,8 @@ Sizes sizes_of(const msconv::Graph& graph, ValueId value) { return msconv::sizes
 int64_t count_of(const msconv::Graph& graph, ValueId value) { return msconv::element_count(sizes_of(graph, value)); }
 
 Interval range_of(const msconv::Tensor& constant) {
+  constexpr int64_t kLargestRead = 1 << 16;  // A model's weights tell nothing that is worth reading them for.
+  if (is_rounded(constant.dtype()) && constant.size() > kLargestRead) return {};
   const msconv::Tensor parts = constant.parts();
   Interval range;
   for (int64_t i = 0; i < parts.size(); ++i) {

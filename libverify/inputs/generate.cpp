@@ -6,6 +6,7 @@
 #include <array>
 #include <compare>
 
+#include "libconvert/ops/algorithms.h"
 #include "libconvert/support/error.h"
 #include "libverify/inputs/analysis.h"
 #include "libverify/inputs/model_inputs.h"
@@ -97,7 +98,12 @@ class Maker {
  public:
   Maker(const Graph& graph, std::span<const std::optional<Tensor>> given, const InputOptions& options,
         const msref::Numerics& numerics)
-      : graph_(graph), numerics_(numerics), seed_(options.seed), given_(given), fixed_(graph.inputs.size()) {
+      : graph_(graph),
+        analysed_(msconv::with_first_algorithms(graph)),
+        numerics_(numerics),
+        seed_(options.seed),
+        given_(given),
+        fixed_(graph.inputs.size()) {
     inputs_.tensors.resize(graph.inputs.size());
     inputs_.recipes.resize(graph.inputs.size());
     for (size_t i = 0; i < given.size(); ++i) {
@@ -130,7 +136,7 @@ class Maker {
   Inputs take() { return std::move(inputs_); }
 
   void make_family(const Family& family) {
-    const Analysis analysis(graph_, fixed_, numerics_.accuracy, Thinning::Usual, given_);
+    const Analysis analysis(analysed_, fixed_, numerics_.accuracy, Thinning::Usual, given_);
     // Inputs of one size share a pattern, so that their products are not all zeros.
     std::map<int64_t, Sparsity> by_size;
     for (const size_t i : free_) {
@@ -161,9 +167,12 @@ class Maker {
       const Analysis analysis = analyse(attempt);
       const std::vector<Interval> ranges = make_candidate(analysis, attempt);
       made = attempt;
-      if (attempt == 0 && !small && analysis.is_safe(ranges)) return;
+      if (attempt == 0 && !small && (graph_.is_model() || analysis.is_safe(ranges))) return;
 
-      const Flaws flaws = flaws_of(assess(graph_, inputs_.tensors, numerics_), analysis.always_zero());
+      std::vector<Sharpness> results = assess(graph_, inputs_.tensors, numerics_);
+      // No inputs keep the radii narrow through a deep model, which is judged node by node for that reason.
+      for (size_t i = 0; graph_.is_model() && i < results.size(); ++i) results[i].blind = 0;
+      const Flaws flaws = flaws_of(results, analysis.always_zero());
       if (!best_flaws || flaws < *best_flaws) {
         best = attempt;
         best_flaws = flaws;
@@ -179,7 +188,7 @@ class Maker {
   int64_t size(size_t input) const { return msconv::element_count(type(input).shape).size(); }
 
   Analysis analyse(size_t attempt) const {
-    return {graph_, fixed_, numerics_.accuracy, kCandidates[attempt].thinning, given_};
+    return {analysed_, fixed_, numerics_.accuracy, kCandidates[attempt].thinning, given_};
   }
 
   void make(size_t input, const Recipe& recipe, uint64_t attempt) {
@@ -209,6 +218,7 @@ class Maker {
   }
 
   const Graph& graph_;
+  Graph analysed_;
   const msref::Numerics& numerics_;
   uint64_t seed_;
   std::span<const std::optional<Tensor>> given_;

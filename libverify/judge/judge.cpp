@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "libconvert/ops/algorithms.h"
 #include "libref/evaluation.h"
 #include "libverify/judge/comparison.h"
 #include "libverify/judge/diagnosis.h"
@@ -26,18 +27,8 @@ std::string problem_with(const std::optional<Tensor>& actual, const msconv::Tens
                      name_of(type.dtype), msconv::to_string(shape));
 }
 
-}  // namespace
-
-Verdict worst_verdict(const std::vector<ResultJudgement>& results) {
-  for (const Verdict verdict : {Verdict::Error, Verdict::Fail, Verdict::Undecided, Verdict::Pass}) {
-    if (std::any_of(results.begin(), results.end(), [&](const auto& result) { return result.verdict == verdict; }))
-      return verdict;
-  }
-  return Verdict::Error;  // Nothing was compared.
-}
-
-Judgement judge(const Graph& graph, std::span<const Tensor> inputs, std::span<const std::optional<Tensor>> actual,
-                const msref::Numerics& numerics, const ClassicTolerance& classic) {
+Judgement judge_once(const Graph& graph, std::span<const Tensor> inputs, std::span<const std::optional<Tensor>> actual,
+                     const msref::Numerics& numerics, const ClassicTolerance& classic) {
   const msref::Evaluation evaluation(graph, inputs, numerics, msref::Mode::Reference);
   const std::vector<msconv::Result> results = msconv::results_of(graph);
 
@@ -70,6 +61,42 @@ Judgement judge(const Graph& graph, std::span<const Tensor> inputs, std::span<co
   judgement.findings = findings_of(graph, inputs, evaluation);
   explain_undecided(graph, evaluation, judgement.results);
   return judgement;
+}
+
+// A result that a lossy algorithm explains passes with a warning, but only while that leaves the radius of some use.
+Judgement with_lossy_algorithms(Graph graph, std::span<const Tensor> inputs,
+                                std::span<const std::optional<Tensor>> actual, const msref::Numerics& numerics,
+                                Judgement strict) {
+  const size_t node = msconv::admit_lossy_algorithms(graph).front();
+  Judgement lenient = judge_once(graph, inputs, actual, numerics, {});
+  if (lenient.verdict == Verdict::Fail) return strict;
+  const bool passes = lenient.verdict == Verdict::Pass;
+  Judgement& chosen = passes ? lenient : strict;
+  const std::string message =
+      fmt::format(passes ? fmt::runtime("passes only if computed with {}, which loses accuracy on these inputs")
+                         : fmt::runtime("{} may be the cause; on these inputs it can lose all accuracy"),
+                  graph.nodes[node].attrs.text("lossy"));
+  chosen.findings.insert(chosen.findings.begin(), {node_ref(graph, node), message});
+  return std::move(chosen);
+}
+
+}  // namespace
+
+Verdict worst_verdict(const std::vector<ResultJudgement>& results) {
+  for (const Verdict verdict : {Verdict::Error, Verdict::Fail, Verdict::Undecided, Verdict::Pass}) {
+    if (std::any_of(results.begin(), results.end(), [&](const auto& result) { return result.verdict == verdict; }))
+      return verdict;
+  }
+  return Verdict::Error;  // Nothing was compared.
+}
+
+Judgement judge(const Graph& graph, std::span<const Tensor> inputs, std::span<const std::optional<Tensor>> actual,
+                const msref::Numerics& numerics, const ClassicTolerance& classic) {
+  Judgement judgement = judge_once(graph, inputs, actual, numerics, classic);
+  if (judgement.verdict != Verdict::Fail || classic.rtol || classic.atol || !msconv::has_lossy_algorithms(graph)) {
+    return judgement;
+  }
+  return with_lossy_algorithms(graph, inputs, actual, numerics, std::move(judgement));
 }
 
 std::vector<Sharpness> assess(const Graph& graph, std::span<const Tensor> inputs, const msref::Numerics& numerics) {

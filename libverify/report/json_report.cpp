@@ -135,6 +135,13 @@ Json comparison_json(const RunnerComparison& comparison) {
                       {"differences", list(comparison.differences, difference_json)}};
 }
 
+Json node_by_node_json(const NodeByNode& model) {
+  const auto output_json = [](const ResultJudgement& result) -> Json {
+    return Json::Object{{"name", result.name}, {"metrics", metrics_json(result.metrics)}};
+  };
+  return Json::Object{{"nodes", count(model.nodes)}, {"end_to_end", list(model.end_to_end, output_json)}};
+}
+
 Json case_json(const CaseReport& report) {
   // A script that tests the ratio alone must not accept what was never compared.
   const double ratio =
@@ -147,6 +154,7 @@ Json case_json(const CaseReport& report) {
                            {"error", text_or_null(report.error)}};
   const auto convert = [&](const ResultJudgement& result) { return result_json(result, report); };
   json.set("results", list(report.judgement.results, convert));
+  if (report.node_by_node) json.set("node_by_node", node_by_node_json(*report.node_by_node));
   json.set("fake_outputs", count(report.fake_outputs));
   json.set("findings", list(report.judgement.findings, finding_json));
   add_setting(json, report.setting);

@@ -243,9 +243,10 @@ class CompareText {
     page_.row("  classic", flags.empty() ? "no tolerance would pass" : "would pass with " + flags);
   }
 
-  void one_result(const ResultJudgement& result, bool with_figures) {
+  void one_result(const ResultJudgement& result, bool with_figures, bool is_inner) {
     const std::string producer = result.producer.name == result.name ? result.producer.op : describe(result.producer);
-    page_.line(fmt::format("{}   {}   out{}{}", result.name, to_string(result.type), result.index,
+    page_.line(fmt::format("{}   {}   {}{}", result.name, to_string(result.type),
+                           is_inner ? "inner" : fmt::format("out{}", result.index),
                            result.producer.op.empty() ? "" : ", from " + producer));
     if (result.verdict == Verdict::Error) {
       page_.row("  problem", result.problem);
@@ -290,13 +291,26 @@ class CompareText {
     page_.row("covered", text);
   }
 
+  void node_by_node(const NodeByNode& model) {
+    page_.row("nodes", fmt::format("{}, each judged on the runner's own inputs to it", model.nodes));
+    std::vector<std::string> texts;
+    texts.reserve(model.end_to_end.size());
+    for (const ResultJudgement& result : model.end_to_end) {
+      texts.push_back(fmt::format("{}: cosine {:.6f}, largest error {:.2g}{}", result.name, result.metrics.cosine,
+                                  result.metrics.max_abs_error,
+                                  std::isinf(result.metrics.smallest_atol) ? ", misplaced NaN or infinity" : ""));
+    }
+    page_.rows("end to end", texts, kResultsShown);
+  }
+
   void judged_case(const CaseReport& report) {
     const std::vector<const ResultJudgement*> results = results_by_urgency(report);
     const size_t wanting = results.size() - count_results(report, Verdict::Pass);
     const size_t shown = std::min(results.size(), page_.limit(std::clamp<size_t>(wanting, 1, kResultsShown)));
     bool figures_are_due = true;
     for (size_t i = 0; i < shown; ++i) {
-      one_result(*results[i], figures_are_due || page_.is_verbose());
+      const bool is_inner = report.node_by_node && results[i]->index >= report.node_by_node->end_to_end.size();
+      one_result(*results[i], figures_are_due || page_.is_verbose(), is_inner);
       figures_are_due = figures_are_due && results[i]->verdict == Verdict::Error;
     }
     if (shown < results.size())
@@ -312,8 +326,12 @@ class CompareText {
     if (report.fresh_run) page_.row("again", fresh_run_text(*report.fresh_run));
     page_.rows("differs", difference_texts(report), kRemarksShown);
     coverage(report);
+    if (report.node_by_node) node_by_node(*report.node_by_node);
     page_.setting(report.setting);
-    if (report.verdict == Verdict::Undecided) {
+    if (report.verdict == Verdict::Undecided && report.setting.is_model && !report.node_by_node) {
+      page_.row("next", "a deep model is decided node by node, from a dump of its inner values (--dump DIR)");
+      page_.row("", "--rtol and --atol judge the final results by a tolerance");
+    } else if (report.verdict == Verdict::Undecided) {
       page_.row("next", "other inputs may decide it: --data sparse, --data small or --range NAME=LOW:HIGH");
     }
   }

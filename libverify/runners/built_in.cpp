@@ -19,6 +19,7 @@ class ReferenceRunner : public Runner {
   }
 
   std::string name(const Target& /*target*/) const override { return "reference"; }
+  bool is_built_in() const override { return true; }
 
   std::vector<Tensor> run(const Job& job) const override {
     return msref::run_reference(job.loaded.graph, job.inputs, job.numerics);
@@ -39,6 +40,7 @@ class Emulator : public Runner {
   }
 
   bool is_emulation() const override { return true; }
+  bool is_built_in() const override { return true; }
 
   std::vector<Tensor> run(const Job& job) const override {
     const Profile& emulated = *chip(job.loaded.target);

@@ -65,6 +65,9 @@ class Runner {
 
   virtual bool is_emulation() const { return false; }
 
+  // It is our own arithmetic, which computes a node alone just as it does within a graph.
+  virtual bool is_built_in() const { return false; }
+
   // A tensor for each of msconv::results_of(job.loaded.graph). Throws Error if the runner refuses the graph or breaks.
   virtual std::vector<msconv::Tensor> run(const Job& job) const = 0;
 

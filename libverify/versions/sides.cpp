@@ -7,6 +7,7 @@
 #include <set>
 
 #include "libconvert/expand/expand.h"
+#include "libconvert/ops/algorithms.h"
 #include "libconvert/expand/provenance.h"
 #include "libconvert/ops/op.h"
 
@@ -79,7 +80,7 @@ Graph steps_of(const LoadedGraph& checked, GivenInputs given) {
       throw msconv::InvalidGraph(loaded.graph.path, loaded.diagnostics);
     }
   }
-  return std::move(loaded.graph);
+  return msconv::with_first_algorithms(std::move(loaded.graph));
 }
 
 std::vector<Change> changes_of_legality(const LoadedGraph& before, const LoadedGraph& after) {

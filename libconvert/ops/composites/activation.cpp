@@ -4,8 +4,10 @@
 #include <cmath>
 #include <limits>
 
+#include "libconvert/ops/algorithms.h"
 #include "libconvert/ops/formula.h"
 #include "libconvert/ops/preconditions.h"
+#include "libconvert/tensor/narrow_float.h"
 
 namespace msconv {
 namespace {
@@ -18,9 +20,25 @@ constexpr double kFastGeluSlope = 1.702F;
 
 Expr gelu_tanh(Expr x, Expr x_squared) { return tanh(kSqrtTwoOverPi * (x + kGeluCubic * (x * x_squared))); }
 
+// The first form keeps every exponent at or below zero. The second is the definition, cut off where it would overflow
+// to a result of 0. The third, like a rational approximation, has a small absolute error but not a small relative one.
+Expr any_sigmoid(Expr x) {
+  const double largest_exponent = std::floor(std::log(float_format(x.dtype()).largest));
+  return any_of({exp(minimum(x, 0)) / (exp(-abs(x)) + 1), 1 / (exp(minimum(-x, largest_exponent)) + 1),
+                 tanh(x * 0.5) * 0.5 + 0.5});
+}
+
+// With tanh, and as the sigmoid that (tanh + 1) / 2 is.
+Expr any_gelu(Expr x) {
+  const Expr inner = real_number(kSqrtTwoOverPi, x) * (x + real_number(kGeluCubic, x) * (x * square(x)));
+  const Expr doubled = inner * 2;
+  return any_of({x * (tanh(inner) + 1) * 0.5, x * exp(minimum(doubled, 0)) / (exp(-abs(doubled)) + 1)});
+}
+
 void gelu(Builder& b) {
   const Expr x = b.input(0);
   require_float(x);
+  if (is_computed_whole(b)) return b.add_result(any_gelu(x));
   b.add_result(x * (gelu_tanh(x, square(x)) + 1) * 0.5);
 }
 
@@ -55,7 +73,8 @@ void sigmoid(Builder& b) {
   const Expr x = b.input(0);
   require_float(x);
   const bool widens = x.dtype() != DType::Float64 && b.release().flag("sigmoid_computes_in_float32");
-  b.add_result(cast(1 / (exp(-cast(x, widens ? DType::Float32 : x.dtype())) + 1), x.dtype()));
+  const Expr inside = cast(x, widens ? DType::Float32 : x.dtype());
+  b.add_result(cast(is_computed_whole(b) ? any_sigmoid(inside) : 1 / (exp(-inside) + 1), x.dtype()));
 }
 
 Expr through_sigmoid(Expr y, Expr dy) { return (1 - y) * (y * dy); }

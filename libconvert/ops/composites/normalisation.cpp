@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "libconvert/ops/algorithms.h"
 #include "libconvert/ops/formula.h"
 #include "libconvert/ops/geometry.h"
 #include "libconvert/ops/layers/norms.h"
@@ -32,6 +33,26 @@ size_t first_axis(const Builder& b, std::string_view attribute, size_t rank) {
   } catch (const RuleError& error) {  // There are two such attributes, so say which.
     throw RuleError(*error.rule, fmt::format("in {}, the {}", attribute, error.what()));
   }
+}
+
+Expr at_least_float32(Expr x) { return x.dtype() == DType::Float64 ? x : cast(x, DType::Float32); }
+
+// These four are for a composite that is computed whole.
+Expr any_mean(Expr terms, const Axes& axes) {
+  const double count = count_of(terms.builder(), logical_shape(terms.type()), axes);
+  const Expr total = reduce_logical("ReduceSum", terms, axes);
+  const Expr wide = at_least_float32(total);  // Float16 may not hold the count.
+  return any_of({total * real_number(1 / count, total), cast(wide / real_number(count, wide), total.dtype())});
+}
+
+Expr any_rsqrt(Expr x) { return any_of({rsqrt(x), 1 / sqrt(x)}); }
+Expr any_over_root(Expr x, Expr under_root) { return any_of({x * any_rsqrt(under_root), x / sqrt(under_root)}); }
+
+// The mean of the squares less the square of the mean cancels badly where the mean is large.
+Expr any_variance(Expr x, Expr centred, const Axes& axes) {
+  const Expr wide = at_least_float32(x);
+  const Expr one_pass = maximum(any_mean(square(wide), axes) - square(any_mean(wide, axes)), 0);
+  return or_reluctantly(any_mean(square(centred), axes), cast(one_pass, x.dtype()), "a one-pass variance");
 }
 
 // On aicore, float16 operands are widened and the results narrowed again.
@@ -124,10 +145,14 @@ void layer_norm(Builder& b) {
   const double share = 1 / count_of(b, shape, axes);
   const double epsilon = b.attrs().number("epsilon", kLayerNormEpsilon);
 
-  const Expr mean = reduce_logical("ReduceSum", x, axes) * share;
+  const bool is_whole = is_computed_whole(b);
+  const Expr mean = is_whole ? any_mean(x, axes) : reduce_logical("ReduceSum", x, axes) * share;
   const Expr centred = x - mean;
-  const Expr variance = reduce_logical("ReduceSum", square(centred), axes) * share;
-  const Expr y = centred * rsqrt(variance + epsilon) * gamma + beta;
+  const Expr variance =
+      is_whole ? any_variance(x, centred, axes) : reduce_logical("ReduceSum", square(centred), axes) * share;
+  const Expr normalised =
+      is_whole ? any_over_root(centred, variance + real_number(epsilon, x)) : centred * rsqrt(variance + epsilon);
+  const Expr y = normalised * gamma + beta;
 
   require_shape(y, x.shape(), "x broadcast with gamma and beta");
   b.add_result(tiled_like(b.input(0), precision.outside(y)));
@@ -194,8 +219,6 @@ struct Batch {
   size_t channel;
 };
 
-Expr at_least_float32(Expr x) { return x.dtype() == DType::Float64 ? x : cast(x, DType::Float32); }
-
 // Over as many of the last axes as gamma has. Narrow floats are widened, and rstd stays wide.
 void rms_norm(Builder& b) {
   const auto [data, gamma] = b.inputs<2>();
@@ -209,8 +232,17 @@ void rms_norm(Builder& b) {
   const Axes axes = axes_between(first, shape.size());
 
   const Expr x = at_least_float32(data);
+  const double epsilon = b.attrs().number("epsilon", kRmsNormEpsilon);
+  if (is_computed_whole(b)) {
+    const Expr under_root = any_mean(square(x), axes) + real_number(epsilon, x);
+    const Expr normalised = any_over_root(x, under_root);
+    const Expr y = cast(normalised * cast(gamma, x.dtype()), data.dtype());
+    const bool narrows = x.dtype() != data.dtype();
+    b.add_result(narrows ? any_of({y, cast(normalised, data.dtype()) * cast(gamma, data.dtype())}) : y);
+    return b.add_result(any_rsqrt(under_root));
+  }
   const Expr mean_square = sum(square(x), axes, Reduced::Kept) * (1 / count_of(b, shape, axes));
-  const Expr rstd = rsqrt(mean_square + b.attrs().number("epsilon", kRmsNormEpsilon));
+  const Expr rstd = rsqrt(mean_square + epsilon);
   b.add_result(cast(x * rstd * cast(gamma, x.dtype()), data.dtype()));
   b.add_result(rstd);
 }
@@ -224,6 +256,14 @@ Expr update_running(Expr running, Expr statistic) {
                                                             : assign(running, updated);
 }
 
+// As it is defined, with one factor for each channel, and folded into that factor and a shift.
+Expr any_batch_norm(const Batch& batch, Expr x, Expr variance, Expr as_written) {
+  const auto [data, scale, offset, mean] = x.builder().inputs<4>();
+  const Expr factor = any_over_root(scale, variance);
+  return any_of({as_written, (x - batch.spread(mean)) * batch.spread(factor) + batch.spread(offset),
+                 x * batch.spread(factor) + batch.spread(offset - mean * factor)});
+}
+
 void batch_norm(Builder& b) {
   const auto [data, scale, offset, running_mean, running_variance] = b.inputs<5>();
   const Batch batch(data, 1, 5);
@@ -232,9 +272,11 @@ void batch_norm(Builder& b) {
   const double epsilon = b.attrs().number("epsilon", kBatchNormEpsilon);
 
   if (!b.attrs().flag("is_training", false)) {
-    const Expr variance = epsilon + running_variance;
+    const bool is_whole = is_computed_whole(b);
+    const Expr variance = (is_whole ? real_number(epsilon, running_variance) : epsilon) + running_variance;
     const Expr scaled = batch.spread(scale) * (x - batch.spread(running_mean));
-    b.add_result(cast(batch.spread(offset) + scaled / batch.spread(sqrt(variance)), data.dtype()));
+    const Expr as_written = batch.spread(offset) + scaled / batch.spread(sqrt(variance));
+    b.add_result(cast(is_whole ? any_batch_norm(batch, x, variance, as_written) : as_written, data.dtype()));
     for (int placeholder = 0; placeholder < 4; ++placeholder) b.add_result(variance);
     return;
   }

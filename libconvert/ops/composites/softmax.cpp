@@ -1,6 +1,10 @@
 // Softmax, the cross-entropy losses and their gradients.
 #include <fmt/core.h>
 
+#include <limits>
+
+#include "libconvert/ops/algorithms.h"
+#include "libconvert/ops/allowance.h"
 #include "libconvert/ops/formula.h"
 #include "libconvert/ops/geometry.h"
 #include "libconvert/ops/preconditions.h"
@@ -27,13 +31,21 @@ Expr minus_peak(Expr x, const Axes& axes, DType dtype) {
   return cast(x, dtype) - cast(reduce_logical("ReduceMax", searched, axes), dtype);
 }
 
+// Vector exponentials give 0 for what would be subnormal in float32.
+Expr any_share(Expr e, Expr total) {
+  const Expr share = any_of({e / total, e * (1 / total)});
+  if (e.dtype() == DType::Float16 || e.dtype() == DType::Float64) return share;
+  return allowing(share, double{std::numeric_limits<float>::min()});
+}
+
 void softmax(Builder& b) {
   const Expr x = b.input(0);
   expect_layout(x, {kDefaultLayout, kFractalNz});
   const Axes axes = softmax_axes(x);
   const bool widens = b.on_aicore() && x.dtype() == DType::Float16;
   const Expr e = exp(minus_peak(x, axes, widens ? DType::Float32 : x.dtype()));
-  b.add_result(cast(e / sum_along(e, axes), x.dtype()));
+  const Expr total = sum_along(e, axes);
+  b.add_result(cast(is_computed_whole(b) ? any_share(e, total) : e / total, x.dtype()));
 }
 
 void log_softmax(Builder& b) {
@@ -41,7 +53,11 @@ void log_softmax(Builder& b) {
   expect_default_layouts(b);
   const Axes axes = softmax_axes(x);
   const Expr shifted = minus_peak(x, axes, x.dtype());
-  b.add_result(shifted - log(sum_along(exp(shifted), axes)));
+  const Expr total = sum_along(exp(shifted), axes);
+  const Expr log_total = log(total);
+  if (!is_computed_whole(b)) return b.add_result(shifted - log_total);
+  const Expr peak = reduce_logical("ReduceMax", x, axes);
+  b.add_result(any_of({shifted - log_total, shifted + log(1 / total), x - (peak + log_total)}));
 }
 
 void log_softmax_grad(Builder& b) {

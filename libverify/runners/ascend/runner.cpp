@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "libconvert/ge/signature.h"
+#include "libconvert/ops/algorithms.h"
 #include "libconvert/support/open_file.h"
 #include "libverify/runners/ascend/device.h"
 #include "libverify/runners/ascend/parcel.h"
@@ -48,8 +49,9 @@ bool goes_whole(const Job& job) {
 }
 
 Json program_request(const Job& job, ParcelWriter& parcel) {
-  ge::Program program = goes_whole(job) ? ge::make_program(job.whole().graph, job.loaded.target)
-                                        : ge::make_program(job.loaded.graph, job.loaded.target);
+  ge::Program program = goes_whole(job)
+                            ? ge::make_program(job.whole().graph, job.loaded.target)
+                            : ge::make_program(msconv::with_first_algorithms(job.loaded.graph), job.loaded.target);
   for (size_t i = 0; i < program.inputs.size(); ++i) {
     ge::Slot& slot = program.slots[program.inputs[i]];
     slot.constant = job.inputs[i].reshaped(slot.shape);
