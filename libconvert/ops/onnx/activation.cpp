@@ -93,8 +93,8 @@ void parametric_relu(Builder& b) {
   // Before opset 7, a vector has a slope for each channel.
   if (is_before(b, 7) && slope.rank() == 1 && x.rank() > 1) slope = along_channels(slope, x, 1);
   if (x.rank() == 0 && slope.shape() == Shape{1}) slope = reshape(slope, {});
+  b.add_result(select(x < 0, x * slope, x));
   operands::expect_broadcasts_to(b.call(), slope.shape(), x.shape());
-  b.add_result(shaped(select(x < 0, x * slope, x), x.shape()));
 }
 
 void clip(Builder& b) {

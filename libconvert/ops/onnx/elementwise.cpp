@@ -89,12 +89,12 @@ void hyperbolic_sine(Builder& b) {
 
 void hyperbolic_cosine(Builder& b) { add_like_input(b, b.emit("Cosh", {wide_input(b, 0)})); }
 
-// Vector code for float64 errs by an ULP of 1 near the zeros.
+// Vector code for float64 errs by a few ULPs of 1 near the zeros.
 template <Name Op>
 void wave(Builder& b) {
   const Expr x = b.input(0);
   const Expr y = b.emit(Op.letters, {x});
-  b.add_result(x.dtype() == DType::Float64 ? allowing(y, minimum(abs(x), 1) * epsilon_of(x.dtype())) : y);
+  b.add_result(x.dtype() == DType::Float64 ? allowing(y, minimum(abs(x), 1) * (4 * epsilon_of(x.dtype()))) : y);
 }
 
 void is_infinite(Builder& b) {

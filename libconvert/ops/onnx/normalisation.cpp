@@ -118,11 +118,11 @@ void layer_norm(Builder& b) {
                     {{"begin_norm_axis", axis}, {"begin_params_axis", axis}, {"epsilon", epsilon(b)}});
     return add_results(results[0], results[1], sqrt(results[2] + epsilon(b)));
   }
-  for (size_t i = 1; i < 3 && b.has_input(i); ++i)
-    operands::expect_broadcasts_to(b.call(), b.input(i).shape(), x.shape());
   const Moments moments(x, axes_between(first, x.rank()), Passes::OneOrTwo);
   const Expr scaled = moments.centred / moments.deviation() * scale;
-  add_results(b.has_input(2) ? scaled + wide_input(b, 2) : scaled, moments.centre, moments.deviation());
+  const Expr y = b.has_input(2) ? scaled + wide_input(b, 2) : scaled;
+  require_shape(y, x.shape(), "x broadcast with the scale and the bias");
+  add_results(y, moments.centre, moments.deviation());
 }
 
 void mean_variance_norm(Builder& b) {

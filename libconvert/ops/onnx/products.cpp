@@ -52,7 +52,6 @@ void gemm(Builder& b) {
   Expr y = b.emit("MatMul", {widened(left), widened(right)}, transposes);
   if (alpha != 1) y = y * alpha;
   if (adds) {
-    operands::expect_broadcasts_to(b.call(), b.input(2).shape(), y.shape());
     Expr addend = beta == 1 ? widened(b.input(2)) : widened(b.input(2)) * beta;
     if (is_for_running(b) && is_float(y.dtype())) {
       // A runtime may add each product to it in turn.
@@ -60,6 +59,7 @@ void gemm(Builder& b) {
       addend = allowing(addend, shaped(addend * (depth * epsilon_of(y.dtype()) / 2), addend.shape()));
     }
     y = y + addend;
+    operands::expect_broadcasts_to(b.call(), addend.shape(), plain.shape());
   }
   b.add_result(narrowed(y, left.dtype()));
 }

@@ -142,54 +142,57 @@ void resize(Builder& b) {
 struct Tap {
   Expr place;   // A whole number.
   Expr weight;  // 0 outside the data.
-  Expr error;   // How far a runtime's weight may be from that.
 };
 
 class SampledAxis {
  public:
-  SampledAxis(Builder& b, int64_t length)
+  SampledAxis(Builder& b, Expr normalised, int64_t length)
       : mode_(choice(b, "mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"})),
         padding_(choice(b, "padding_mode", {"zeros", "border", "reflection"})),
         last_(static_cast<double>(length - 1)),
         margin_(flag(b, "align_corners") ? 0 : 0.5),
-        epsilon_(epsilon_of(widened(b.input(1)).dtype())) {}
+        at_((normalised + 1) * (last_ / 2 + margin_) - margin_),
+        doubt_((abs(at_) + (last_ + 8)) * epsilon_of(widened(b.input(1)).dtype())) {}
 
-  std::vector<Tap> taps(Expr normalised) const {
-    Builder& b = normalised.builder();
-    const Expr at = (normalised + 1) * (last_ / 2 + margin_) - margin_;
+  // How far a runtime's rounding may move the result, as a share of the largest element.
+  Expr error() const { return doubt_ * (mode_ == "nearest" ? 0 : 6); }
+
+  std::vector<Tap> taps() const {
+    Builder& b = at_.builder();
+    // Float32 adds whole numbers without rounding.
+    const auto whole = [](Expr x) { return cast(x, DType::Float32); };
     if (mode_ == "nearest") {
-      const Expr doubt = (abs(at) + (last_ + 1)) * (2 * epsilon_);
-      return {tap(b.emit_declared("Round", {allowing(at, doubt)}, {}, at.type()), b.constant(1, DType::Float64), b.constant(0, DType::Float64))};
+      const Expr nearest = b.emit_declared("Round", {allowing(at_, doubt_)}, {}, at_.type());
+      return {tap(whole(nearest), b.constant(1, DType::Float64))};
     }
-    const Expr below = b.emit("Floor", {at});
-    const Expr t = at - below;
-    const Expr error = (abs(at) + (last_ + 8)) * (4 * epsilon_);
-    if (mode_.ends_with("linear")) return {tap(below, 1 - t, error), tap(below + 1, t, error)};
+    constexpr double kNudge = 0x1p-33;  // Settles the floor of a whole coordinate, where either would do.
+    const Expr floor = b.emit("Floor", {at_ + kNudge});
+    const Expr t = at_ - floor;
+    const Expr below = whole(floor);
+    if (mode_.ends_with("linear")) return {tap(below, 1 - t), tap(below + 1, t)};
     constexpr double kA = -0.75;
     const auto near = [](Expr d) { return ((kA + 2) * d - (kA + 3)) * d * d + 1; };
     const auto far = [](Expr d) { return kA * (d - 1) * square(d - 2); };
-    return {tap(below - 1, far(t + 1), error), tap(below, near(t), error), tap(below + 1, near(1 - t), error),
-            tap(below + 2, far(2 - t), error)};
+    return {tap(below - 1, far(t + 1)), tap(below, near(t)), tap(below + 1, near(1 - t)), tap(below + 2, far(2 - t))};
   }
 
  private:
-  Tap tap(Expr place, Expr weight, Expr error) const {
-    // Whole numbers, which float32 adds without rounding.
-    place = cast(place, DType::Float32);
+  Tap tap(Expr place, Expr weight) const {
     if (padding_ == "zeros") weight = select((place >= 0) & (place <= last_), weight, 0);
     if (padding_ == "reflection" && last_ > 0) {
       const double span = last_ + 2 * margin_;
       const Expr folded = elementwise("Mod", {abs(place + margin_), 2 * span});
       place = minimum(folded, 2 * span - folded) - margin_;
     }
-    return {cast(minimum(maximum(place, 0), last_), DType::Int64), weight, error};
+    return {cast(minimum(maximum(place, 0), last_), DType::Int64), weight};
   }
 
   std::string mode_;
   std::string padding_;
   double last_;
   double margin_;  // From the outer elements to -1 and 1.
-  double epsilon_;
+  Expr at_;
+  Expr doubt_;  // Of a runtime's coordinate.
 };
 
 void grid_sample(Builder& b) {
@@ -211,28 +214,31 @@ void grid_sample(Builder& b) {
   // The taps of all axes, multiplied out. The grid lists the last axis first.
   const Expr coordinates = reshape(grid, {shape[0], element_count(points), static_cast<int64_t>(rank)});
   const Expr samples = reshape(counting(b, shape[0]), {shape[0], 1, 1});
-  std::vector<Tap> taps{{samples, b.constant(1, DType::Float64), b.constant(0, DType::Float64)}};
+  std::vector<Tap> taps{{samples, b.constant(1, DType::Float64)}};
+  Expr error = b.constant(0, DType::Float64);
   for (size_t axis = 0; axis < rank; ++axis) {
     const int64_t length = shape[kFirstSpatial + axis].size();
+    const SampledAxis along(b, part(coordinates, 2, static_cast<int64_t>(rank - 1 - axis), 1), length);
+    error = error + along.error();
     std::vector<Tap> product;
-    for (const Tap& own : SampledAxis(b, length).taps(part(coordinates, 2, static_cast<int64_t>(rank - 1 - axis), 1))) {
+    for (const Tap& own : along.taps()) {
       for (const Tap& outer : taps) {
-        product.push_back({outer.place * static_cast<double>(length) + own.place, outer.weight * own.weight,
-                           outer.error + own.error});
+        product.push_back({outer.place * static_cast<double>(length) + own.place, outer.weight * own.weight});
       }
     }
     taps = std::move(product);
   }
 
   const Expr x = widened(data);
-  const Expr rows =
-      reshape(permuted(reshape(x, {shape[0], shape[1], plane}), {0, 2, 1}), {shape[0] * plane, shape[1]});
+  const Expr planes = permuted(reshape(x, {shape[0], shape[1], plane}), {0, 2, 1});
+  const Expr rows = reshape(planes, {shape[0] * plane, shape[1]});
   std::optional<Expr> y;
   for (const Tap& tap : taps) {
     const Expr cells = b.emit("Gather", {rows, reshape(tap.place, {shape[0], element_count(points)})}, {{"axis", 0}});
-    const Expr term = allowing(cells * cast(tap.weight, x.dtype()), cells * cast(tap.error, x.dtype()));
+    const Expr term = cells * cast(tap.weight, x.dtype());
     y = y ? *y + term : term;
   }
+  y = allowing(*y, reduce("ReduceMax", abs(planes), {1}, Reduced::Kept) * cast(error, x.dtype()));
   b.add_result(shaped(narrowed(permuted(*y, {0, 2, 1}), data.dtype()), result));
 }
 
