@@ -72,6 +72,26 @@ use_mindspore() {
   use_mindspore_release 2.10.0 3.11 'numpy<2'
 }
 
+# Exports MSVERIFY_ACL_INCLUDE, unless it is set, as the AscendCL headers of the torch-npu wheel. Needs use_python.
+use_acl_headers() {
+  [[ -z ${MSVERIFY_ACL_INCLUDE:-} ]] || return 0
+  local home=${XDG_CACHE_HOME:-$HOME/.cache}/msverify/torch-npu-2.14.0 work
+  if [[ ! -d $home ]]; then
+    mkdir -p "${home%/*}"
+    work=$(mktemp -d "$home.XXXXXX")
+    if ! python -m pip download --quiet --disable-pip-version-check --no-deps --only-binary :all: torch-npu==2.14.0 \
+      --dest "$work" >&2; then
+      rm -rf "$work"
+      echo "The torch-npu wheel could not be fetched, so the check against its headers is skipped." >&2
+      return 0
+    fi
+    python -m zipfile --extract "$work"/*.whl "$work"
+    mv -T "$work/torch_npu/include" "$home"
+    rm -rf "$work"
+  fi
+  export MSVERIFY_ACL_INCLUDE=$home
+}
+
 step() {
   printf '\n== %s\n' "$*"
 }

@@ -38,15 +38,49 @@ Operator binary(Binary function, int type = kSame) {
           }};
 }
 
-// For an operator that complex numbers have too. A real number stays real, or infinity times 0i would be NaN.
+// Integers wrap around. A real number stays real, or infinity times 0i would be NaN.
 template <typename Function>
-Operator field(Function function, bool wraps = true) {
+Number in_kind(int type, Number a, Number b) {
+  if (is_integer(type)) return Real(Function()(wrapped(a.real()), wrapped(b.real())));
+  return is_complex(type) ? Function()(a, b) : Number(Function()(a.real(), b.real()));
+}
+
+Real larger(Real a, Real b) { return std::isnan(a) || a > b ? a : b; }
+Real smaller(Real a, Real b) { return std::isnan(a) || a < b ? a : b; }
+
+Real floor_mod(Real a, Real b) {
+  const Real rest = std::fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+using Join = Number (*)(int type, Number, Number);
+constexpr Join kPlus = in_kind<std::plus<>>;
+constexpr Join kTimes = in_kind<std::multiplies<>>;
+Number most(int /*type*/, Number a, Number b) { return larger(a.real(), b.real()); }
+Number least(int /*type*/, Number a, Number b) { return smaller(a.real(), b.real()); }
+
+Number divided(int type, Number a, Number b) {
+  if (is_integer(type)) a -= std::fmod(a.real(), b.real());
+  return is_complex(type) ? a / b : Number(a.real() / b.real());
+}
+
+Number floor_divided(int type, Number a, Number b) {
+  if (is_integer(type)) a -= floor_mod(a.real(), b.real());
+  return std::floor(a.real() / b.real());
+}
+
+Number raised(int type, Number a, Number b) {
+  if (!is_integer(type) || b.real() < 0) return std::pow(a.real(), b.real());
+  Number power = 1;
+  for (uint64_t left = wrapped(b.real()); left > 0; left /= 2, a = kTimes(type, a, a)) {
+    if (left % 2 == 1) power = kTimes(type, power, a);
+  }
+  return power;
+}
+
+Operator joining(Join join) {
   return {"TT", [=](const Operation& op) {
-            return zipped(op, kSame, [&](Number a, Number b) {
-              if (wraps && is_integer(op.inputs[0].type))
-                return Number(Real(function(wrapped(a.real()), wrapped(b.real()))));
-              return is_complex(op.inputs[0].type) ? function(a, b) : Number(function(a.real(), b.real()));
-            });
+            return zipped(op, kSame, [&](Number a, Number b) { return join(op.inputs[0].type, a, b); });
           }};
 }
 
@@ -67,20 +101,13 @@ Operator converting(const char* attr, const char* attr_type, Number (*function)(
   return {"T", [=](const Operation& op) { return mapped(op, static_cast<int>(op.scalar(attr, attr_type)), function); }};
 }
 
-Real larger(Real a, Real b) { return std::isnan(a) || a > b ? a : b; }
-Real smaller(Real a, Real b) { return std::isnan(a) || a < b ? a : b; }
-
-Real floor_mod(Real a, Real b) {
-  const Real rest = std::fmod(a, b);
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
 Array add_many(const Operation& op) {
   require(op.scalar("N", "Int") == std::ssize(op.inputs), "N counts the inputs", 100023);
   Array sum = op.inputs[0];
   for (size_t i = 1; i < op.inputs.size(); ++i) {
     require(op.inputs[i].shape == sum.shape, "AddN's inputs have one shape", 100021);
-    for (size_t j = 0; j < sum.values.size(); ++j) sum.values[j] += op.inputs[i].values[j];
+    for (size_t j = 0; j < sum.values.size(); ++j)
+      sum.values[j] = kPlus(sum.type, sum.values[j], op.inputs[i].values[j]);
   }
   return sum;
 }
@@ -90,12 +117,6 @@ Array select(const Operation& op) {
   return tabulate(in[1].type, broadcast(broadcast(in[0].shape, in[1].shape), in[2].shape),
                   [&](const Shape& place) { return in[in[0].at(place).real() != 0 ? 1 : 2].at(place); });
 }
-
-using Join = Number (*)(Number, Number);
-Number plus(Number a, Number b) { return a + b; }
-Number times(Number a, Number b) { return a.real() * b.real(); }
-Number most(Number a, Number b) { return larger(a.real(), b.real()); }
-Number least(Number a, Number b) { return smaller(a.real(), b.real()); }
 
 Operator reduction(Join join, Real start, const char* ports = "Tc") {
   return {ports, [=](const Operation& op) {
@@ -107,7 +128,8 @@ Operator reduction(Join join, Real start, const char* ports = "Tc") {
             std::erase(dropped, -1);
             std::replace(kept.begin(), kept.end(), -1, 1);
             Array result = tabulate(x.type, kept, [=](const Shape&) { return start; });
-            for_places(x.shape, [&](const Shape& place) { result.at(place) = join(result.at(place), x.at(place)); });
+            for_places(x.shape,
+                       [&](const Shape& place) { result.at(place) = join(x.type, result.at(place), x.at(place)); });
             if (op.scalar("keep_dims", "Bool", 0) == 0) result.shape = dropped;
             return result;
           }};
@@ -123,7 +145,9 @@ Operator search(Real sign) {
                 return sign * x.at(part(place, 0, axis) + Shape{i} + part(place, axis)).real();
               };
               int64_t best = 0;
-              for (int64_t i = 1; i < x.shape[axis]; ++i) best = at(i) > at(best) ? i : best;
+              for (int64_t i = 1; i < x.shape[axis]; ++i) {
+                if (!std::isnan(at(best)) && !(at(i) <= at(best))) best = i;
+              }
               return Real(best);
             });
           }};
@@ -133,15 +157,18 @@ Operator scan(Join join, Real start) {
   return {"Tc", [=](const Operation& op) {
             const Array& x = op.inputs[0];
             const size_t axis = op.axis(op.inputs[1].integers().at(0));
-            const int64_t step = op.scalar("reverse", "Bool", 0) != 0 ? 1 : -1;
-            const int64_t skipped = step * op.scalar("exclusive", "Bool", 0);
-            return tabulate(x.type, x.shape, [&](Shape place) {
-              Number total = start;
-              for (place[axis] += skipped; place[axis] >= 0 && place[axis] < x.shape[axis]; place[axis] += step) {
-                total = join(total, x.at(place));
-              }
-              return total;
+            const bool is_reversed = op.scalar("reverse", "Bool", 0) != 0;
+            const bool is_exclusive = op.scalar("exclusive", "Bool", 0) != 0;
+            Array totals = tabulate(x.type, part(x.shape, 0, axis) + Shape{1} + part(x.shape, axis + 1),
+                                    [=](const Shape&) { return start; });
+            Array result = x;
+            for_places(x.shape, [&](Shape place) {
+              if (is_reversed) place[axis] = x.shape[axis] - 1 - place[axis];
+              const Number before = totals.at(place);
+              totals.at(place) = join(x.type, before, x.at(place));
+              result.at(place) = is_exclusive ? before : totals.at(place);
             });
+            return result;
           }};
 }
 
@@ -167,7 +194,7 @@ Operator product(const char* ports, bool is_batched) {
                               Number sum = op.inputs.size() > 2 ? op.inputs[2].at(place) : 0;
                               for (int64_t k = 0; k < depth; ++k) {
                                 left[flips_a ? row : row + 1] = right[flips_b ? row + 1 : row] = k;
-                                sum += is_complex(a.type) ? a.at(left) * b.at(right) : times(a.at(left), b.at(right));
+                                sum = kPlus(a.type, sum, kTimes(a.type, a.at(left), b.at(right)));
                               }
                               return sum;
                             });
@@ -245,7 +272,7 @@ Array convolve(const Operation& op) {
     windows.for_taps(place, [&](Shape tap, Shape source) {
       source[c] = place[c] / (shape[c] / groups) * weights.shape[c] + tap[c];
       tap[0] = place[c];
-      sum += times(x.at(source), weights.at(tap));
+      sum = kPlus(x.type, sum, kTimes(x.type, x.at(source), weights.at(tap)));
     });
     return sum;
   });
@@ -265,7 +292,7 @@ Operator pooling(bool is_mean, const char* default_format) {
               Number total = is_mean ? 0 : -INFINITY;
               int64_t count = 0;
               windows.for_taps(place, [&](const Shape&, const Shape& source) {
-                total = (is_mean ? plus : most)(total, x.at(source));
+                total = (is_mean ? kPlus : most)(x.type, total, x.at(source));
                 ++count;
               });
               if (counts_padding) count = count_of(windows.taps);
@@ -295,15 +322,15 @@ Array adaptive_mean(const Operation& op) {
 
 Operators arithmetic_operators() {
   return {
-      {"Add", field(std::plus<>())},
-      {"Sub", field(std::minus<>())},
-      {"Mul", field(std::multiplies<>())},
-      {"RealDiv", field(std::divides<>(), false)},
-      {"Div", field(std::divides<>(), false)},
-      {"FloorDiv", binary([](Real a, Real b) { return std::floor(a / b); })},
+      {"Add", joining(kPlus)},
+      {"Sub", joining(in_kind<std::minus<>>)},
+      {"Mul", joining(kTimes)},
+      {"RealDiv", joining(divided)},
+      {"Div", joining(divided)},
+      {"FloorDiv", joining(floor_divided)},
       {"Mod", binary(fmodl)},
       {"FloorMod", binary(floor_mod)},
-      {"Pow", binary(powl)},
+      {"Pow", joining(raised)},
       {"Maximum", binary(larger)},
       {"Minimum", binary(smaller)},
       {"Atan2", binary(atan2l)},
@@ -362,16 +389,16 @@ Operators arithmetic_operators() {
         }}},
       {"AddN", {"*", add_many}},
       {"SelectV2", {"bTT", select}},
-      {"ReduceSum", reduction(plus, 0)},
-      {"ReduceProd", reduction(times, 1)},
+      {"ReduceSum", reduction(kPlus, 0)},
+      {"ReduceProd", reduction(kTimes, 1)},
       {"ReduceMax", reduction(most, -INFINITY)},
       {"ReduceMin", reduction(least, INFINITY)},
       {"ReduceAll", reduction(least, 1, "bc")},
       {"ReduceAny", reduction(most, 0, "bc")},
       {"ArgMaxV2", search(1)},
       {"ArgMin", search(-1)},
-      {"Cumsum", scan(plus, 0)},
-      {"Cumprod", scan(times, 1)},
+      {"Cumsum", scan(kPlus, 0)},
+      {"Cumprod", scan(kTimes, 1)},
       {"MatMul", product("TT?", false)},
       {"MatMulV2", product("TT?", false)},
       {"BatchMatMul", product("TT", true)},

@@ -121,7 +121,7 @@ void encode(const Array& array, std::byte* bytes, bool saturates) {
       bytes += sizeof(stored);
     };
     for (const Number& value : array.values) {
-      put(value.real());
+      put(type == kBool ? std::abs(value) : value.real());
       if (is_complex(type)) put(value.imag());
     }
   });

@@ -56,11 +56,17 @@ void require_ports(const Operator& op, const std::vector<Argument>& inputs) {
 }
 
 void log_operator(const std::string& type, const std::vector<Argument>& inputs, const Attributes& attrs) {
-  std::string formats;
-  for (const Argument& input : inputs) formats += (formats.empty() ? "" : ", ") + std::to_string(input.desc.format);
-  std::string types;
-  for (const auto& [name, attr] : attrs) types += (types.empty() ? "\"" : ", \"") + name + "\": \"" + attr.type + '"';
-  log("\"op\": \"" + type + "\", \"formats\": [" + formats + "], \"attrs\": {" + types + "}");
+  const auto listed = [&](int Desc::* field) {
+    std::string list;
+    for (const Argument& input : inputs) list += (list.empty() ? "" : ", ") + std::to_string(input.desc.*field);
+    return "[" + list + "]";
+  };
+  std::string kinds;
+  for (const auto& [name, attr] : attrs) {
+    kinds.append(kinds.empty() ? "\"" : ", \"").append(name).append("\": \"").append(attr.type).append("\"");
+  }
+  log("\"op\": \"" + type + "\", \"types\": " + listed(&Desc::type) + ", \"formats\": " + listed(&Desc::format) +
+      ", \"attrs\": {" + kinds + "}");
 }
 
 void narrow_to_float16(Array& array) {

@@ -41,7 +41,8 @@ std::string setting(const char* variable, const char* otherwise) {
 }
 
 void log(const std::string& members) {
-  std::FILE* file = std::fopen(setting("STAND_IN_LOG", "/dev/null").c_str(), "a");
+  const char* path = std::getenv("STAND_IN_LOG");
+  std::FILE* file = path != nullptr ? std::fopen(path, "a") : nullptr;
   if (file == nullptr) return;
   std::fprintf(file, "{\"pid\": %d, %s}\n", getpid(), members.c_str());
   std::fclose(file);
