@@ -173,19 +173,23 @@ void require_computable(const Graph& graph) {
   }
 }
 
-// Shape arithmetic that goes through floats settles its sizes only once the inputs' are fixed, so those come first.
-bool choose_input_sizes(LoadedGraph& loaded, std::span<const OpenClaim> claims) {
-  Graph& graph = loaded.graph;
-  if (std::all_of(graph.inputs.begin(), graph.inputs.end(),
-                  [&](ValueId id) { return is_static(graph.type(id).shape); })) {
-    return false;
-  }
-  Graph trial = graph;
-  if (!choose_sizes(trial, claims, loaded.diagnostics)) return true;
+bool has_dynamic_inputs(const Graph& graph) {
+  return std::any_of(graph.inputs.begin(), graph.inputs.end(),
+                     [&](ValueId id) { return !is_static(graph.type(id).shape); });
+}
+
+// Shape arithmetic that goes through floats has no values until the inputs' sizes are fixed, so those come first. What
+// waited for such a value is judged by the next check.
+void choose_input_sizes(LoadedGraph& loaded, std::span<const OpenClaim> claims) {
+  std::erase_if(loaded.diagnostics,
+                [](const Diagnostic& found) { return found.rule->label == "onnx.computed-setting.unsupported"; });
+  require_valid(loaded);
+  Graph trial = loaded.graph;
+  choose_sizes(trial, claims, loaded.diagnostics);
+  require_valid(loaded);
   std::map<ValueId, Sizes> shapes;
-  for (const ValueId id : graph.inputs) shapes[id] = sizes_of(trial.type(id).shape);
-  bind_sizes(graph, shapes, {}, loaded.diagnostics);
-  return true;
+  for (const ValueId id : trial.inputs) shapes[id] = sizes_of(trial.type(id).shape);
+  bind_sizes(loaded.graph, shapes, {}, loaded.diagnostics);
 }
 
 LoadedGraph with_options(Graph graph, Diagnostics diagnostics, const std::string& path, const LoadOptions& options) {
@@ -225,12 +229,12 @@ void check(LoadedGraph& loaded, std::span<const std::optional<Tensor>> inputs) {
 
 void make_runnable(LoadedGraph& loaded, std::span<const std::optional<Tensor>> inputs) {
   std::vector<OpenClaim> claims = check_graph(loaded, inputs);
+  if (loaded.graph.is_model() && has_dynamic_inputs(loaded.graph)) {
+    choose_input_sizes(loaded, claims);
+    claims = check_graph(loaded, inputs);
+  }
   require_valid(loaded);
   require_runnable(loaded.graph);
-  if (loaded.graph.is_model() && choose_input_sizes(loaded, claims)) {
-    claims = check_graph(loaded, inputs);
-    require_valid(loaded);
-  }
   if (choose_sizes(loaded.graph, claims, loaded.diagnostics)) check_graph(loaded, inputs);
   require_valid(loaded);
   expand(loaded.graph, loaded.target, ExpandMode::ForRunning, loaded.diagnostics, data_by_value(loaded.graph, inputs));

@@ -3,8 +3,9 @@
 import numpy as np
 import onnx
 import onnxruntime
-from harness import ProgramTest
 from onnx import helper, numpy_helper
+
+from harness import ProgramTest
 
 
 def value(name, shape, dtype="float32"):

@@ -15,8 +15,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from harness import FAIL, PASS, TROUBLE, UNDECIDED, execute
 from onnx import numpy_helper
+
+from harness import FAIL, PASS, TROUBLE, UNDECIDED, execute
 
 DATA = Path("/usr/share/libonnx-testdata/data")
 SUITES = ("node", "pytorch-converted", "pytorch-operator")
@@ -27,13 +28,12 @@ CASE_COUNT, LEAST_PASSES = 1049, 750
 EXEMPT = {
     r"cast_FLOAT_to_BFLOAT16": "the expected values are truncated, and the standard rounds to nearest",
     r"castlike_(FLOAT_to_BFLOAT16|BFLOAT16_to_FLOAT)(_expanded)?": "input 1 has another shape than the model declares",
-    r"dft_inverse": "onnxruntime misses the expected values too",
     r"maxunpool_export_with_output_shape": "the expected values read the indices in the shape before output_shape",
     r"resize_downsample_scales_(linear|cubic)_align_corners": "the expected values use a length that is not whole",
 }
 
 # Cases that pass by ONNX's tolerance, but whose expected values no correct run gives, so that compare fails them.
-BEYOND_THE_RADIUS = {}
+BEYOND_THE_RADIUS = {r"(blackman|hamming|hann)window.*": "the expected values take 3.1415 for pi"}
 
 
 def reason_in(table, case):

@@ -7,8 +7,9 @@ import xml.etree.ElementTree as xml
 
 import numpy as np
 import onnx
-from harness import FAIL, PASS, TROUBLE, UNDECIDED, validate
 from onnx import TensorProto, helper, numpy_helper
+
+from harness import FAIL, PASS, TROUBLE, UNDECIDED, validate
 from onnx_models import OnnxTest, model, op, value
 
 X = value("x", [2, 3])
@@ -31,7 +32,21 @@ class Checking(OnnxTest):
 
 class Reader(Checking):
     def test_typed_fields_hold_what_raw_bytes_do(self):
-        names = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64 complex64".split()
+        names = [
+            "bool",
+            "int8",
+            "uint8",
+            "int16",
+            "uint16",
+            "int32",
+            "uint32",
+            "int64",
+            "uint64",
+            "float16",
+            "float32",
+            "float64",
+            "complex64",
+        ]
         arrays = {name: np.array([[0, 1], [-3, 100]]).astype(name) for name in names}
         typed = {
             name: helper.make_tensor(name, helper.np_dtype_to_tensor_dtype(array.dtype), [2, 2], array.flatten())
@@ -195,6 +210,13 @@ class ShapeArithmetic(Checking):
             op("ConstantOfShape", "i", value=numpy_helper.from_array(np.int32([7]))),
         ]
         self.assert_as_onnxruntime(model(nodes, [value("x", ["N", 2])]))
+
+    def test_a_setting_that_waits_for_the_sizes(self):
+        nodes = [op("Shape", "x", "s"), op("Cast", "s", "f", to=TensorProto.FLOAT), op("Resize", "x,,f")]
+        proto = model(nodes, [value("x", [1, 1, "H", "W"])])
+        self.assertEqual(self.errors(proto), [("y", "onnx.computed-setting.unsupported")])
+        self.assertEqual(self.check(proto, "--shape", "x=1,1,2,3")["outputs"][0]["shape"], [1, 1, 4, 9])
+        self.assert_as_onnxruntime(proto)
 
     def test_a_shape_that_is_an_input(self):
         parts = [op("Reshape", "x,shape")], [X, value("shape", [2], "int64")]
