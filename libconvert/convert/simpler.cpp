@@ -4,6 +4,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "libconvert/convert/gathered_pooling.h"
 #include "libconvert/convert/translate.h"
 #include "libconvert/ops/convolution.h"
 #include "libconvert/ops/formula.h"
@@ -57,7 +58,13 @@ void floor_mod(Builder& b) {
   b.add_result(select(((rest < 0) & (y > 0)) | ((rest > 0) & (y < 0)), rest + y, rest));
 }
 
-// Kahan's way to keep the accuracy near 0.
+// These two keep their accuracy near 0 in Kahan's way.
+void log_one_plus(Builder& b) {
+  const Expr x = b.input(0);
+  const Expr sum = x + 1;
+  b.add_result(select(is_equal(sum, 1), x, select(abs(x) < 0.5, log(sum) * x / (sum - 1), log(sum))));
+}
+
 void exp_minus_one(Builder& b) {
   const Expr x = b.input(0);
   const Expr e = exp(x);
@@ -142,14 +149,23 @@ const std::map<std::string_view, Expansion> kSimplerForms{
     {"FloorDiv", floor_divide},
     {"FloorMod", floor_mod},
     {"IsFinite", [](Builder& b) { b.add_result(!(b.emit("IsNan", {b.input(0)}) | b.emit("IsInf", {b.input(0)}))); }},
+    {"Log1p", log_one_plus},
     {"NotEqual", [](Builder& b) { b.add_result(!is_equal(b.input(0), b.input(1))); }},
     {"OneHot", one_hot},
+    {"PoolArgmax", gathered_argmax},
+    {"PoolMax", gathered_maximum},
+    {"PoolMean", gathered_mean},
     {"Reciprocal", [](Builder& b) { b.add_result(1 / b.input(0)); }},
+    {"ResolveIndex",
+     [](Builder& b) {
+       b.add_result(select(b.input(0) < 0, b.input(0) + cast(b.input(1), b.input(0).dtype()), b.input(0)));
+     }},
     {"Rsqrt", [](Builder& b) { b.add_result(b.emit("Reciprocal", {sqrt(b.input(0))})); }},
     {"SelectGE", [](Builder& b) { select_where(b, b.input(0) >= b.input(1)); }},
     {"SelectGT", [](Builder& b) { select_where(b, b.input(0) > b.input(1)); }},
     {"SelectLE", [](Builder& b) { select_where(b, b.input(0) <= b.input(1)); }},
     {"SelectLT", [](Builder& b) { select_where(b, b.input(0) < b.input(1)); }},
+    {"Tan", [](Builder& b) { b.add_result(b.emit("Sin", {b.input(0)}) / b.emit("Cos", {b.input(0)})); }},
     {"TransData", trans_data},
     {"Trunc", truncate},
     {"UnPadAkg", [](Builder& b) { b.add_result(leading_part(b.input(0), result_type(b).shape)); }},

@@ -153,6 +153,8 @@ class KernelsToOnnx(ConvertTest):
             ("nn.AvgPool2dExt", pools | {"padding": 1, "divisor_override": 5}, [(1, 2, 6, 7)], "AveragePool"),
             ("nn.AvgPool2d", pools | {"pad_mode": "same"}, [(1, 2, 6, 7)], "AveragePool"),
             ("nn.AdaptiveAvgPool2d", {"output_size": [3, 2]}, [(1, 2, 6, 8)], "AveragePool"),
+            ("nn.AdaptiveAvgPool2d", {"output_size": [4, 3]}, [(1, 2, 6, 8)], "Gather"),
+            ("nn.AdaptiveMaxPool2d", {"output_size": [4, 3], "return_indices": True}, [(1, 2, 6, 8)], "ArgMax"),
             ("nn.ConstantPad2d", {"padding": [-1, 2, 0, 3], "value": 0.5}, [(1, 2, 3, 4)], "Pad"),
             ("nn.ReflectionPad2d", {"padding": [1, 2, 0, 2]}, [(1, 2, 3, 4)], "Concat"),
             ("Softmax", {"axis": [1]}, [(2, 3, 4)], "Softmax"),
@@ -168,8 +170,8 @@ class KernelsToOnnx(ConvertTest):
                 shutil.rmtree(self.dir / "data", ignore_errors=True)
                 self.msverify("run", "op.json", "-o", "data")
                 inputs = [np.load(self.dir / "data" / f"in{i}.npy") for i in range(len(shapes))]
-                got = run_onnx(self.dir / "op.onnx", inputs)[0]
-                np.testing.assert_allclose(got, np.load(self.dir / "data" / "out0.npy"), rtol=1e-5, atol=1e-6)
+                for i, got in enumerate(run_onnx(self.dir / "op.onnx", inputs)):
+                    np.testing.assert_allclose(got, np.load(self.dir / "data" / f"out{i}.npy"), rtol=1e-5, atol=1e-6)
 
 
 class Models(ConvertTest):

@@ -11,43 +11,19 @@ namespace {
 // The operators that differ in name alone.
 const std::map<std::string_view, std::string_view>& counterparts() {
   static const std::map<std::string_view, std::string_view> kByOurName{
-      {"ACos", "Acos"},
-      {"Abs", "Abs"},
-      {"Acosh", "Acosh"},
-      {"Add", "Add"},
-      {"Asin", "Asin"},
-      {"Asinh", "Asinh"},
-      {"Atan", "Atan"},
-      {"Ceil", "Ceil"},
-      {"Cos", "Cos"},
-      {"Cosh", "Cosh"},
-      {"Div", "Div"},
-      {"Equal", "Equal"},
-      {"Erf", "Erf"},
-      {"Exp", "Exp"},
-      {"Floor", "Floor"},
-      {"Identity", "Identity"},
-      {"IsNan", "IsNaN"},
-      {"Log", "Log"},
-      {"LogicalAnd", "And"},
-      {"LogicalNot", "Not"},
-      {"LogicalOr", "Or"},
-      {"LogicalXor", "Xor"},
-      {"Maximum", "Max"},
-      {"Minimum", "Min"},
-      {"Mul", "Mul"},
-      {"Neg", "Neg"},
-      {"Pow", "Pow"},
-      {"RealDiv", "Div"},
-      {"Reciprocal", "Reciprocal"},
-      {"Round", "Round"},
-      {"Sigmoid", "Sigmoid"},
-      {"Sign", "Sign"},
-      {"Sin", "Sin"},
-      {"Sinh", "Sinh"},
-      {"Softsign", "Softsign"},
-      {"Sqrt", "Sqrt"},
-      {"Sub", "Sub"},
+      {"ACos", "Acos"},    {"Abs", "Abs"},           {"Acosh", "Acosh"},
+      {"Add", "Add"},      {"Asin", "Asin"},         {"Asinh", "Asinh"},
+      {"Atan", "Atan"},    {"Atanh", "Atanh"},       {"Ceil", "Ceil"},
+      {"Cos", "Cos"},      {"Cosh", "Cosh"},         {"Div", "Div"},
+      {"Equal", "Equal"},  {"Erf", "Erf"},           {"Exp", "Exp"},
+      {"Floor", "Floor"},  {"Identity", "Identity"}, {"IsNan", "IsNaN"},
+      {"Log", "Log"},      {"LogicalAnd", "And"},    {"LogicalNot", "Not"},
+      {"LogicalOr", "Or"}, {"LogicalXor", "Xor"},    {"Maximum", "Max"},
+      {"Minimum", "Min"},  {"Mul", "Mul"},           {"Neg", "Neg"},
+      {"Pow", "Pow"},      {"RealDiv", "Div"},       {"Reciprocal", "Reciprocal"},
+      {"Round", "Round"},  {"Sigmoid", "Sigmoid"},   {"Sign", "Sign"},
+      {"Sin", "Sin"},      {"Sinh", "Sinh"},         {"Softsign", "Softsign"},
+      {"Sqrt", "Sqrt"},    {"Sub", "Sub"},           {"Tan", "Tan"},
       {"Tanh", "Tanh"},
   };
   return kByOurName;
@@ -124,6 +100,11 @@ void running_sum(Builder& b) {
   b.add_result(node("CumSum", {x, axis}, {{"exclusive", flag("exclusive")}, {"reverse", flag("reverse")}}));
 }
 
+void largest(Builder& b) {
+  const Expr count = integers(b, {b.attrs().integer("k")});
+  for (const Expr found : b.emit_many("onnx.TopK", {b.input(0), count}, {}, 2)) b.add_result(found);
+}
+
 Expr with_last_axes_swapped(Expr x) {
   Sizes order(x.rank());
   std::iota(order.begin(), order.end(), 0);
@@ -175,6 +156,7 @@ Rules arithmetic_rules() {
       {"ReduceProd", reduce_alike},
       {"ReduceSum", reduce_alike},
       {"Select", choose},
+      {"TopK", largest},
   };
   for (const auto& [ours, theirs] : counterparts()) rules.emplace(ours, rename);
   return rules;

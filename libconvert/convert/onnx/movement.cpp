@@ -139,10 +139,10 @@ void gather(Builder& b) {
 
 void gather_coordinates(Builder& b) { b.add_result(node("GatherND", {b.input(0), cast(b.input(1), DType::Int64)})); }
 
-void scatter_add(Builder& b) {
+void scatter(Builder& b, std::string_view reduction) {
   auto [data, indices, updates] = b.inputs<3>();
   if (indices.rank() == 1) indices = reshape(indices, {indices.shape()[0], 1});
-  b.add_result(node("ScatterND", {data, cast(indices, DType::Int64), updates}, {{"reduction", "add"}}));
+  b.add_result(node("ScatterND", {data, cast(indices, DType::Int64), updates}, {{"reduction", reduction}}));
 }
 
 }  // namespace
@@ -188,7 +188,10 @@ Rules movement_rules() {
       {"Reshape", reshape_rule},
       {"Split", split},
       {"StridedSlice", slice},
-      {"TensorScatterAdd", scatter_add},
+      {"TensorScatterAdd", [](Builder& b) { scatter(b, "add"); }},
+      {"TensorScatterMul", [](Builder& b) { scatter(b, "mul"); }},
+      {"TensorScatterUpdate", [](Builder& b) { scatter(b, "none"); }},
+      {"TensorShape", [](Builder& b) { b.add_result(node("Shape", {b.input(0)})); }},
       {"Tile", tile},
       {"Transpose", transpose},
   };
