@@ -197,6 +197,11 @@ void Assembly::bind(Node& node, const models::Signature& signature, const Primit
   std::vector<std::pair<std::string_view, ValueId>> computed;
   auto next = call.arguments.begin();
   for (const auto [kind, name] : signature) {
+    if (kind == Parameter::Kind::ResultType) {
+      const std::vector<Value>& results = call.declaration.values;
+      if (!results.empty() && results[0].has_type) node.attrs.set(name, name_of(results[0].type.dtype));
+      continue;
+    }
     if (kind == Parameter::Kind::Attribute || next == call.arguments.end()) {
       if (const Json* value = name.empty() ? nullptr : attribute_for(call, name)) {
         add_setting(node.attrs, name, *value, release_);

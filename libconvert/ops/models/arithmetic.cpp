@@ -80,8 +80,8 @@ void true_division(Builder& b) {
 
 // Releases differ in whether integers give a float, and the file says which.
 void division(Builder& b) {
-  const TensorType* declared = b.call().declared(0);
-  declared != nullptr&& is_integer(declared->dtype) ? binary<"RealDiv">(b) : true_division(b);
+  if (b.attrs().has("dtype") && is_integer(b.attrs().dtype("dtype"))) return binary<"RealDiv">(b);
+  true_division(b);
 }
 
 void rounded_division(Builder& b) {
@@ -225,7 +225,8 @@ const OpFamily kArithmetic{
         promoting("ms.LessEqual"),
         primitive_of_models("ms.Select", "_ _ _", choose, "Select, on operands that are first brought to one type.",
                             {"SelectV2"}),
-        primitive_of_models("ms.Div", "_ _", division, "a / b. Integers give float32, unless an integer is declared."),
+        primitive_of_models("ms.Div", "_ _ =dtype", division,
+                            "a / b. Integers give float32, unless an integer is declared."),
         primitive_of_models("ms.Round", "_ decimals", round_to_even, "The nearest integer, in the input's type."),
         primitive_of_models("AddExt", "_ _ alpha", scaled<"Add">, "a + alpha * b."),
         primitive_of_models("SubExt", "_ _ alpha", scaled<"Sub">, "a - alpha * b."),

@@ -115,8 +115,7 @@ template <const Search& kSearch>
 void position_and_value(Builder& b) {
   const Expr x = b.input(0);
   const size_t axis = axis_setting(x, "axis", 0);
-  const TensorType* declared = b.call().declared(0);
-  b.add_result(position_of(kSearch, x, axis, declared != nullptr ? declared->dtype : DType::Int32));
+  b.add_result(position_of(kSearch, x, axis, b.attrs().has("dtype") ? b.attrs().dtype("dtype") : DType::Int32));
   b.add_result(reduce(kSearch.of_value, x, {axis}, as_asked(b)));
 }
 
@@ -206,9 +205,9 @@ const OpFamily kReductions{
                             "The largest element along an axis, and its index."),
         primitive_of_models("MinDim", "_ axis keep_dims", value_and_position<kSmallest>,
                             "The smallest element along an axis, and its index."),
-        primitive_of_models("ms.ArgMaxWithValue", "_ axis keep_dims", position_and_value<kLargest>,
+        primitive_of_models("ms.ArgMaxWithValue", "_ axis keep_dims =dtype", position_and_value<kLargest>,
                             "ArgMaxWithValue, with the index in the type that the model declares."),
-        primitive_of_models("ms.ArgMinWithValue", "_ axis keep_dims", position_and_value<kSmallest>,
+        primitive_of_models("ms.ArgMinWithValue", "_ axis keep_dims =dtype", position_and_value<kSmallest>,
                             "ArgMinWithValue, with the index in the type that the model declares."),
     }};
 

@@ -317,7 +317,6 @@ DType dtype_or(const Builder& b, DType fallback) {
   return b.attrs().has("dtype") ? b.attrs().dtype("dtype") : fallback;
 }
 
-// It has an operand if its shape is dynamic.
 void add_filled(Builder& b, Expr value, const Shape& shape) { b.add_result(stretched(reshape(value, {}), shape)); }
 
 template <int kValue>

@@ -14,6 +14,7 @@ constexpr std::string_view kPrefix = "ms.";
 
 Parameter parameter_of(std::string_view word) {
   if (word.starts_with('_')) return {word == "_" ? Operand : word == "_?" ? OptionalOperand : Operands, {}};
+  if (word.starts_with('=')) return {ResultType, word.substr(1)};
   if (word.starts_with('@')) return {Attribute, word.substr(1)};
   return word.ends_with('*') ? Parameter{ComputableSetting, word.substr(0, word.size() - 1)} : Parameter{Setting, word};
 }

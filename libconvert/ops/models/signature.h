@@ -13,8 +13,9 @@ namespace msconv::models {
 //   _       a tensor, or a Python number      name    a setting: an input, or in older files an attribute
 //   _?      the same, or None                 name*   a setting that the graph may compute from dynamic sizes
 //   _*      a tuple of tensors                @name   a setting that is always an attribute
+//                                             =name   the type that the node declares for its first result
 struct Parameter {
-  enum class Kind { Operand, OptionalOperand, Operands, Setting, ComputableSetting, Attribute };
+  enum class Kind { Operand, OptionalOperand, Operands, Setting, ComputableSetting, Attribute, ResultType };
   Kind kind;
   std::string_view name;
 };

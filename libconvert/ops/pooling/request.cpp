@@ -171,7 +171,9 @@ void add_steps(Builder& b, const Pooling& pooling) {
 }
 
 void add_last_step(Builder& b, std::string_view op, const std::vector<Expr>& inputs, Attrs attrs) {
-  b.add_result(b.emit_declared(op, inputs, std::move(attrs), *b.call().declared(b.steps().outputs.size())));
+  const TensorType* declared = b.call().declared(b.steps().outputs.size());
+  if (declared == nullptr) return;  // A model may leave off the last results.
+  b.add_result(b.emit_declared(op, inputs, std::move(attrs), *declared));
 }
 
 Attrs with_plane(Builder& b, Attrs attrs, size_t first_axis, const Shape& plane) {

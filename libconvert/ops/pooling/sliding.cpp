@@ -224,6 +224,7 @@ void add_results(Call& call, const MaskedPooling& pooling) {
 
 void add_steps(Builder& b, const MaskedPooling& pooling) {
   add_steps(b, pooling.maxima);
+  if (b.call().declared(1) == nullptr) return;
   for (const Dim& size : b.call().declared(1)->shape) b.size(size);
   add_last_step(b, "Unspecified", {b.input(0)}, {});
 }
