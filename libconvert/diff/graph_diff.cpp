@@ -231,7 +231,7 @@ class Differ {
     change.subject = is_weight ? Subject::Weight : Subject::Constant;
     if (is_weight) change.name = a.name;
     std::string what = place + (is_weight ? "the weight '" + a.name + "'" : "the constant");
-    if (is_weight && a.name != b.name) what += ", now '" + b.name + "',";
+    if (is_weight && a.name != b.name) what += " (now '" + b.name + "')";
 
     std::string before = constant_text(a);
     std::string after = constant_text(b);

@@ -12,7 +12,7 @@ using Source = Outline::Source;
 using Step = Outline::Step;
 
 // Each round gets past one more change from either end. A fixed count keeps the time linear.
-constexpr int kRounds = 3;
+constexpr int kRounds = 4;
 // How many inserted steps, such as casts, the search from the outputs looks past.
 constexpr size_t kMostSkipped = 3;
 constexpr size_t kAnyConstant = kNoNode - 1;
@@ -46,7 +46,15 @@ class Buckets {
 };
 
 struct Side : Outline {
-  Side(const Graph& graph, Numbering& numbering) : Outline(graph, numbering), partner(graph.nodes.size(), kNoNode) {}
+  Side(const Graph& graph, Numbering& numbering)
+      : Outline(graph, numbering), partner(graph.nodes.size(), kNoNode), reading_ops(graph.nodes.size()) {
+    for (const Step& step : steps) {
+      for (const Source& source : step.operands) {
+        if (source.node != kNoNode) reading_ops[source.node].push_back(step.op);
+      }
+    }
+    for (std::vector<size_t>& ops : reading_ops) std::sort(ops.begin(), ops.end());
+  }
 
   bool is_lone(size_t node) const { return node != kNoNode && partner[node] == kNoNode; }
 
@@ -69,6 +77,7 @@ struct Side : Outline {
   }
 
   std::vector<size_t> partner;
+  std::vector<std::vector<size_t>> reading_ops;
 };
 
 // Either may be null.
@@ -81,9 +90,10 @@ class Matcher {
   Matching run() {
     match_by(&Step::number, false);
     for (int round = 0; round < kRounds && !older_.lone_nodes().empty(); ++round) {
-      match_from_inputs();
+      // The weaker the evidence, the later it is heard.
+      match_from_inputs(round > 0);
       match_from_outputs();
-      match_by(&Step::local, true);
+      if (round > 0) match_by(&Step::local, true);
     }
     Matching matching{.only_older = older_.lone_nodes(), .only_newer = newer_.lone_nodes()};
     for (const size_t node : older_.order) {
@@ -123,30 +133,46 @@ class Matcher {
     return numbering_.of({has_partner ? newer_.steps[side.partner[source.node]].number : source.number, source.port});
   }
 
-  size_t wiring(const Side& side, size_t node) {
-    const Step& step = side.steps[node];
-    std::vector<size_t> key;
-    key.reserve(step.operands.size() + 1);
-    for (const Source& source : step.operands)
-      key.push_back(source.is_constant ? kAnyConstant : identity(side, source));
-    if (step.commutes) std::sort(key.begin(), key.end());
-    key.push_back(step.op);
-    return numbering_.of(key);
+  std::vector<size_t> operand_identities(const Side& side, size_t node, bool in_any_order) {
+    std::vector<size_t> identities;
+    identities.reserve(side.steps[node].operands.size() + 1);
+    for (const Source& source : side.steps[node].operands) {
+      identities.push_back(source.is_constant ? kAnyConstant : identity(side, source));
+    }
+    if (in_any_order) std::sort(identities.begin(), identities.end());
+    return identities;
   }
 
-  // Pairs nodes that apply one operator to corresponding operands.
-  void match_from_inputs() {
+  // The operator and its operands.
+  size_t wiring(const Side& side, size_t node) {
+    const Step& step = side.steps[node];
+    return numbering_.of({step.op, numbering_.of(operand_identities(side, node, step.commutes))});
+  }
+
+  // The operands and the readers, whatever the operator.
+  size_t surroundings(const Side& side, size_t node) {
+    return numbering_.of({numbering_.of(operand_identities(side, node, true)), numbering_.of(side.reading_ops[node])});
+  }
+
+  // Pairs nodes that read corresponding operands.
+  void match_from_inputs(bool allows_other_operator) {
     Buckets alike;
     Buckets wired;
+    Buckets placed;
     for (const size_t node : newer_.lone_nodes()) {
       const size_t key = wiring(newer_, node);
       alike.add(numbering_.of({key, newer_.steps[node].local}), node);
       wired.add(key, node);
+      if (allows_other_operator) placed.add(surroundings(newer_, node), node);
     }
+    const auto pair_if_alone = [&](size_t node, Buckets& buckets, size_t key) {
+      if (older_.is_lone(node) && buckets.count(key) == 1) pair(node, take_lone(buckets, key));
+    };
     for (const size_t node : older_.lone_nodes()) {
       const size_t key = wiring(older_, node);
       pair(node, take_lone(alike, numbering_.of({key, older_.steps[node].local})));
-      if (older_.is_lone(node) && wired.count(key) == 1) pair(node, take_lone(wired, key));
+      pair_if_alone(node, wired, key);
+      if (allows_other_operator && older_.is_lone(node)) pair_if_alone(node, placed, surroundings(older_, node));
     }
   }
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "libconvert/expand/expand.h"
+
 namespace msverify::versions {
 namespace {
 
@@ -95,17 +97,23 @@ std::vector<Json> attribute_values(size_t rank) {
 
 // The attribute that the finding asks for, or nothing.
 std::string wanted_attribute(const msconv::Diagnostic& found) {
-  // The layers speak as Python does: "output_size is null; ..." or "output_size and output_ratio are None; ...".
-  const std::string_view finding = std::string_view(found.message).substr(0, found.message.find(';'));
-  if (finding.ends_with(" null") || finding.ends_with(" None"))
-    return std::string(finding.substr(0, finding.find(' ')));
   const std::string_view rule = found.rule->label;
-  if (rule != "attr.missing" && rule != "expand.missing-attribute") return "";
+  if (rule != "attr.missing" && rule != "expand.missing-attribute") {
+    // Some operators say it in their own words, as in "output_size is null; ...".
+    const std::string finding = found.message.substr(0, found.message.find(';'));
+    const bool asks = finding.ends_with(" null") || finding.ends_with(" None") || finding.ends_with(" missing");
+    return asks ? finding.substr(0, finding.find(' ')) : "";
+  }
   constexpr std::string_view kLead = "attribute ";
   const size_t lead = found.message.find(kLead);
   if (lead == std::string::npos) return "";
   const size_t start = found.message.find_first_not_of('\'', lead + kLead.size());
   return found.message.substr(start, found.message.find_first_of("'; ", start) - start);
+}
+
+// A call may be legal and yet leave its result to chance.
+bool has_meaning(LoadedGraph checked) {
+  return expand(checked.graph, checked.target, msconv::ExpandMode::ForRunning, checked.diagnostics);
 }
 
 class Prober {
@@ -171,7 +179,8 @@ class Prober {
     if (options_.chip.empty()) trial.target.chip = &msconv::find_chip("");
     std::string wanted;
     bool is_valid = true;
-    for (const msconv::Diagnostic& found : checked_under(std::move(trial), release).diagnostics) {
+    trial = checked_under(std::move(trial), release);
+    for (const msconv::Diagnostic& found : trial.diagnostics) {
       const std::string attribute = wanted_attribute(found);
       const bool is_error = found.severity == msconv::Severity::Error;
       if (is_error && attribute.empty()) return false;
@@ -179,13 +188,13 @@ class Prober {
       if (wanted.empty()) wanted = attribute;
     }
     if (wanted.empty() || request.attrs.has(wanted) || request.attrs.members().size() >= kMostAttributes)
-      return is_valid;
+      return is_valid && has_meaning(trial);
     for (const Json& value : values) {
       request.attrs.set(wanted, value);
       if (complete(request, release, values)) return true;
     }
     request.attrs.erase(wanted);
-    return is_valid;
+    return is_valid && has_meaning(trial);
   }
 
   std::optional<Request> completed(Request request, const std::vector<Json>& values) {

@@ -71,9 +71,11 @@ Comparison compare_graph(const LoadedGraph& as_read, const Options& options, con
   return comparison;
 }
 
-// ONNX and the Graph Engine define their own operators, which no MindSpore release changes.
+// The dialects of model files are left out: they only lower to the operators that are listed.
 bool is_listed(const msconv::OpDef& op) {
-  return !op.is_primitive && op.expand != nullptr && !op.name.starts_with("onnx.") && !op.name.starts_with("ge.");
+  const bool is_of_dialect =
+      msconv::spelled_op({.format = msconv::Format::MindIr}, {.op = std::string(op.name)}) != op.name;
+  return !op.is_primitive && op.expand != nullptr && !is_of_dialect;
 }
 
 std::vector<LoadedGraph> probe(const msconv::OpDef& op, const Options& options, OperatorRow& row) {

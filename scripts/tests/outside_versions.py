@@ -17,8 +17,7 @@ class TableTest(test_versions.VersionsCase):
         pads = {f"nn.ConstantPad{n}d" for n in (1, 2, 3)}
         changed = {"GeLUGrad", "LambApplyWeightAssign", "LayerNormGrad", "BiasAddGrad", "SoftmaxGradExt"}
         changed |= {"SigmoidCrossEntropyWithLogits", "ReLU", "ReluGrad"} | pads
-        # The operators of MindIR lower to these, and change with them.
-        self.assertEqual({op for op in ops_with("function") if not op.startswith("ms.")}, changed)
+        self.assertEqual(ops_with("function"), changed)
         self.assertLessEqual({"Adam", "BatchNorm", "LayerNorm", "Sigmoid", "SiLU"}, ops_with("rounding"))
         self.assertIn("LayerNormGrad", ops_with("default"))
         self.assertIn("nn.GroupNorm", ops_with("accepted"))
@@ -38,7 +37,9 @@ class TableTest(test_versions.VersionsCase):
 @unittest.skipUnless(SHARED.is_dir(), "needs the corpus")
 class CorpusTest(test_versions.VersionsCase):
     def test_real_kernels_equal_themselves_and_not_a_mutant(self):
-        paths = sorted(p for p in (SHARED / "corpus" / "kernels-by-release").rglob("*") if p.suffix in (".json", ".info"))
+        paths = sorted(
+            p for p in (SHARED / "corpus" / "kernels-by-release").rglob("*") if p.suffix in (".json", ".info")
+        )
         graphs = [graph for path in paths[::5] if "op_desc" in (graph := json.loads(path.read_text()))]
         self.assertGreater(len(graphs), 20)
         for graph in graphs:
@@ -46,7 +47,7 @@ class CorpusTest(test_versions.VersionsCase):
             renamed = json.loads(json.dumps(graph).replace('"tensor_name": "', '"tensor_name": "other_'))
             self.call("msconv", "diff", "old.json", self.write("new.json", renamed), status=PASS)
             renamed["op_desc"][0]["name"] = "Custom"
-            self.call("msconv", "diff", "old.json", self.write("new.json", renamed), status=FAIL, says=["1 change"])
+            self.call("msconv", "diff", "old.json", self.write("new.json", renamed), status=FAIL, says=["Custom"])
 
 
 if __name__ == "__main__":

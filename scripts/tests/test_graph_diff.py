@@ -5,6 +5,9 @@ import json
 import random
 import unittest
 
+import numpy as np
+import onnx
+
 from harness import FAIL, PASS, ROOT, TROUBLE, ProgramTest, kernel, node, tensor, validate
 
 EXPANSIONS = ROOT / "testdata" / "expansions"
@@ -109,7 +112,9 @@ class GraphDiffTest(ProgramTest):
 
     def test_reading_before_or_after_an_assignment(self):
         write, read = ("w", "Assign", "x", "y"), ("r", "Exp", "x")
-        self.assertNotEqual(self.changes(program([read, write], outputs="rw"), program([write, read], outputs="rw")), [])
+        self.assertNotEqual(
+            self.changes(program([read, write], outputs="rw"), program([write, read], outputs="rw")), []
+        )
 
     def test_constants_count_as_written(self):
         for dtype, old, new, differ in (
@@ -124,6 +129,34 @@ class GraphDiffTest(ProgramTest):
             with self.subTest(old=old, new=new):
                 graphs = (program([("z", "Mul", "x", value)], "x", dtype=dtype) for value in (old, new))
                 self.assertEqual(self.changes(*graphs), [("constant", "changed", "z")] if differ else [])
+
+    def test_models_and_their_weights(self):
+        def save(path, prefix, weights, alpha):
+            x, w, b, p, s, y = (prefix + name for name in "xwbpsy")
+            nodes = [
+                onnx.helper.make_node("MatMul", [x, w], [p]),
+                onnx.helper.make_node("Add", [b, p] if prefix else [p, b], [s]),
+                onnx.helper.make_node("LeakyRelu", [s], [y], alpha=alpha),
+            ]
+            ports = ([onnx.helper.make_tensor_value_info(name, 1, [prefix + "N", 8])] for name in (x, y))
+            held = [onnx.numpy_helper.from_array(data, name) for data, name in ((weights, w), (weights[0], b))]
+            graph = onnx.helper.make_graph(nodes, "g", *ports, held)
+            onnx.save(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 17)]), self.dir / path)
+
+        weights = np.arange(64, dtype="float32").reshape(8, 8)
+        save("a.onnx", "", weights, 0.25)
+        save("b.onnx", "other_", weights, 0.25)
+        weights[2, 3] = np.nextafter(weights[2, 3], np.float32(100))
+        save("c.onnx", "other_", weights, 0.5)
+        self.call("msconv", "diff", "a.onnx", "b.onnx", says=["equal"])
+        said = ["2 changes", "the weight 'w'", "1 of 64 elements; the first, at 19", "alpha was 0.25 and is 0.5"]
+        self.call("msconv", "diff", "a.onnx", "c.onnx", status=FAIL, says=said)
+
+    def test_many_replaced_operators(self):
+        steps = [(f"v{i}", "Sub", f"v{i - 1}" if i else "x", "y") for i in range(60)]
+        others = [(r, "RealDiv" if i % 6 == 1 else op, a, b) for i, (r, op, a, b) in enumerate(steps)]
+        expected = [("node", "changed", f"v{i}") for i in range(1, 60, 6)]
+        self.assertEqual(self.changes(program(steps), program(others)), expected)
 
     def test_bad_input(self):
         good = self.write("good.json", program(STEPS))

@@ -99,7 +99,9 @@ class ChangedFunctionTest(VersionsCase):
 
     def test_layer_norm_grad_epsilon_apart_from_its_algebra(self):
         for dtype, process in (("float32", "cuda"), ("float16", "aicore")):
-            file = self.versions(call("LayerNormGrad", NORM_GRAD, dtype, process, **NORM_AXES), "1.x", "2.1.0", "changed")
+            file = self.versions(
+                call("LayerNormGrad", NORM_GRAD, dtype, process, **NORM_AXES), "1.x", "2.1.0", "changed"
+            )
             self.assertEqual(kinds(file)[:3], ["function", "default", "rounding"])
             self.assertIn("was 1e-11 and is 1e-12", file["changes"][0]["message"])
             self.assertIn("default of epsilon", file["changes"][1]["message"])
@@ -200,7 +202,9 @@ class WholeGraphTest(VersionsCase):
 
     def test_rows_of_the_table(self):
         rows = self.report("--op", "ReLU", "--op", "Gelu", "--op", "Sigmoid", old="2.0.0", new="2.5.0")["operators"]
-        self.assertEqual({r["op"]: r["verdict"] for r in rows}, {"GeLU": "same", "ReLU": "changed", "Sigmoid": "rounding"})
+        self.assertEqual(
+            {r["op"]: r["verdict"] for r in rows}, {"GeLU": "same", "ReLU": "changed", "Sigmoid": "rounding"}
+        )
         self.replay(rows[1]["findings"][0]["witness"])
 
 
