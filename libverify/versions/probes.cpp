@@ -23,12 +23,12 @@ constexpr int64_t kTileSize = 16;
 constexpr size_t kMostRank = 5;
 constexpr size_t kMostAttributes = 8;
 constexpr size_t kMostChecks = 100;  // For each list of operands.
-constexpr size_t kMostOptionalInputs = 3;
+constexpr size_t kMostOptionalInputs = 4;
 
 struct Request {
   std::vector<TensorType> inputs;
   Attrs attrs;
-  bool ends_in_sizes = false;  // The last input is a constant.
+  size_t constants = 0;  // So many of the last inputs.
 };
 
 struct Setting {
@@ -78,8 +78,10 @@ std::vector<Request> operand_lists(size_t count, const TensorType& data) {
   }
   for (const int64_t length : {int64_t{1}, windowed}) {
     add(std::vector(count - 1, data), cube(DType::Int32, 1, length));
-    lists.back().ends_in_sizes = true;
+    lists.back().constants = 1;
   }
+  add({}, cube(DType::Int32, 1, 1));
+  lists.back().constants = count;
   return lists;
 }
 
@@ -154,8 +156,8 @@ class Prober {
       graph.inputs.push_back(graph.add_value({fmt::format("input_{}", graph.inputs.size()), std::move(type)}));
     }
     graph.nodes.push_back({.op = name, .name = name, .inputs = graph.inputs, .attrs = request.attrs});
-    if (request.ends_in_sizes) {
-      msconv::Value& last = graph.values.back();
+    for (size_t i = 0; i < request.constants; ++i) {
+      msconv::Value& last = graph.values[graph.inputs.back()];
       const Sizes sizes(static_cast<size_t>(last.type.shape[0].size()), 2);
       last.constant = {msconv::Tensor::from_integers(last.type.dtype, sizes_of(last.type.shape), sizes), sizes};
       graph.inputs.pop_back();
@@ -265,7 +267,9 @@ std::string describe_probe(const LoadedGraph& probe) {
     while (end < graph.inputs.size() && to_string(graph.type(graph.inputs[end])) == type) ++end;
     text += end - first == 1 ? type + ", " : fmt::format("{} of {}, ", end - first, type);
   }
-  if (const auto& sizes = graph.values.back().constant) text += to_text(sizes->written) + ", ";
+  for (const msconv::Value& value : graph.values) {
+    if (value.constant) text += to_text(value.constant->written) + ", ";
+  }
   for (const auto& [name, value] : graph.nodes[0].attrs.members()) text += fmt::format("{}={}, ", name, to_text(value));
   return text + "on " + probe.target.chip->name;
 }
