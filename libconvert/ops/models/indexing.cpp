@@ -123,7 +123,7 @@ void position_and_value(Builder& b) {
 
 void add_ranked(Builder& b, int64_t count, bool is_descending, DType index_type) {
   const std::vector<Expr> found =
-      b.emit_many("onnx.TopK", {b.input(0), reshape(scalar(b, count, DType::Int64), {1})},
+      b.emit_many("onnx.TopK", {b.input(0), b.constant(count, DType::Int64)},
                   {{"axis", b.attrs().integer("axis", -1)}, {"largest", int{is_descending}}, {"sorted", 1}}, 2);
   b.add_result(found[0]);
   b.add_result(cast(found[1], index_type));
