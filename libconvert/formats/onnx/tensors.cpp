@@ -150,7 +150,7 @@ const TensorDecoder::MappedFile& TensorDecoder::external_file(const std::string&
     refuse_unless_inside(real.lexically_relative(folder));
     if (!fs::is_regular_file(real))
       throw RuleError(kExternal, fmt::format("its data {} is no regular file", excerpt(location)));
-    const OpenFile file(real.string());
+    const OpenFile file((folder / location).string());  // By the name under which a golden file must store it.
     return files_[location] = {file.size() == 0 ? nullptr : file.map(), file.size()};
   } catch (const fs::filesystem_error& error) {
     throw RuleError(kExternal, fmt::format("its data file {} cannot be read: {}; it must lie beside the model",
