@@ -140,6 +140,16 @@ std::vector<std::string> excuse_lines(const AccuracyExcuse& excuse) {
   return lines;
 }
 
+std::string excuse_in_brief(const AccuracyExcuse& excuse) {
+  std::vector<std::string> names;
+  names.reserve(excuse.functions.size());
+  for (const AccuracyExcuse::Function& function : excuse.functions) {
+    names.push_back(fmt::format("{} {}", name_of(function.type), function.name));
+  }
+  return fmt::format("a coarse {} would explain it; it {} with --accuracy {}", msconv::listed(names),
+                     excuse.verdict == Verdict::Pass ? "passes" : "is undecided", excuse.profiles.front());
+}
+
 Json excuse_json(const AccuracyExcuse& excuse) {
   Json::Array functions;
   for (const AccuracyExcuse::Function& function : excuse.functions) {

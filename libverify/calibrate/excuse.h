@@ -31,6 +31,7 @@ std::optional<AccuracyExcuse> find_accuracy_excuse(const msconv::Graph& graph, s
                                                    const msref::Numerics& numerics, const std::string& software);
 
 std::vector<std::string> excuse_lines(const AccuracyExcuse& excuse);
+std::string excuse_in_brief(const AccuracyExcuse& excuse);
 msconv::Json excuse_json(const AccuracyExcuse& excuse);
 
 }  // namespace msverify

@@ -112,6 +112,14 @@ std::optional<FreshRun> repeat_afresh(const PreparedCase& prepared, const Runner
   }
 }
 
+void look_for_excuse(const PreparedCase& prepared, std::span<const std::optional<Tensor>> actual,
+                     const CaseOptions& options, CaseReport& report) {
+  const bool uses_radius = !options.classic.rtol && !options.classic.atol;
+  if (report.verdict != Verdict::Fail || !uses_radius || report.setting.is_emulated) return;
+  report.excuse = find_accuracy_excuse(prepared.loaded.graph, prepared.inputs, actual, prepared.numerics,
+                                       report.setting.runner_info.software);
+}
+
 void judge_files(const PreparedCase& prepared, const CaseOptions& options, CaseReport& report) {
   const Graph& graph = prepared.loaded.graph;
   report.fake_outputs = count_fake_outputs(graph);
@@ -120,6 +128,7 @@ void judge_files(const PreparedCase& prepared, const CaseOptions& options, CaseR
   const msconv::GivenTensors given = msconv::read_results(options.outputs_path, graph, options.inputs_path);
   report.judgement = judge_final_results(graph, prepared.inputs, given.tensors, prepared.numerics, options.classic);
   report.verdict = report.judgement.verdict;
+  look_for_excuse(prepared, given.tensors, options, report);
   report.result_sources = given.sources;
   // The judge knows only that the result is absent.
   for (ResultJudgement& result : report.judgement.results) {
@@ -242,6 +251,7 @@ std::vector<Tensor> judge_runner(const PreparedCase& prepared, const Runner& run
     report.judgement = judge_results(prepared, results, options);
   }
   report.verdict = report.judgement.verdict;
+  look_for_excuse(prepared, std::vector<std::optional<Tensor>>(results.begin(), results.end()), options, report);
   if (report.verdict == Verdict::Fail) report.fresh_run = repeat_afresh(prepared, runner, options, results, report);
   return results;
 }

@@ -9,6 +9,7 @@
 
 #include "libconvert/load.h"
 #include "libconvert/tensor/graph_data.h"
+#include "libverify/calibrate/excuse.h"
 #include "libverify/cases/difference.h"
 #include "libverify/inputs/generate.h"
 #include "libverify/judge/judge.h"
@@ -84,6 +85,7 @@ struct CaseReport {
   bool outputs_path_holds_inputs = false;  // Looked into only if no inputs were given.
   double seconds = 0;                      // Reading the tensors, the reference and the verdict.
   std::string repeat;                      // A shell command, which the caller fills in.
+  std::optional<AccuracyExcuse> excuse;
   std::optional<FreshRun> fresh_run;
   std::optional<RunnerComparison> beside;
   std::string inputs_drawn_for;  // Another runner, if this one alone would have had other inputs.

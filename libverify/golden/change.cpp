@@ -102,7 +102,7 @@ ResultChange compare_results(const GoldenCase& before, const GoldenCase& after, 
 
   if ((then.outside > 0) != (now.outside > 0)) {
     change.change = Change::Changed;
-    change.admitted = now.outside > 0 ? Side::Old : Side::New;
+    change.admitted = now.outside > 0 ? Admitted::Old : Admitted::New;
     const WorstElement& worst = now.outside > 0 ? *now.worst : *then.worst;
     change.worst = element_at(position_of(worst, old_values.shape()), stored, old_values, new_values);
     return change;
@@ -112,7 +112,7 @@ ResultChange compare_results(const GoldenCase& before, const GoldenCase& after, 
   if (now.outside > 0) {
     // Two results that share a fault may still be rounded differently.
     const WidestGap widest = widest_gap(stored, old_values, new_values);
-    change.admitted = Side::Neither;
+    change.admitted = Admitted::Neither;
     if (widest.gap > 1) change.change = Change::Changed;
     const int64_t position = widest.gap > 1 ? widest.position : position_of(*now.worst, old_values.shape());
     change.worst = element_at(position, stored, old_values, new_values);
@@ -193,7 +193,7 @@ std::string why_incomparable(const GoldenCase& before, const GoldenCase& after) 
 
 bool CaseChange::is_wrong_in_both() const {
   return std::any_of(results.begin(), results.end(),
-                     [](const ResultChange& result) { return result.admitted == Side::Neither; });
+                     [](const ResultChange& result) { return result.admitted == Admitted::Neither; });
 }
 
 ResultJudgement judge_stored(const GoldenResult& result, const Tensor& actual, const msref::Numerics& numerics) {

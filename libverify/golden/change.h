@@ -14,7 +14,7 @@ namespace msverify {
 enum class Change { Identical, Rounding, Undecided, Changed, Added, Removed, Error };
 
 // Whose result lies within the radius.
-enum class Side { Both, Old, New, Neither };
+enum class Admitted { Both, Old, New, Neither };
 
 struct ChangedElement {
   msconv::Sizes position;
@@ -30,7 +30,7 @@ struct ResultChange {
   std::string type;
   NodeRef producer;
   Change change = Change::Identical;
-  Side admitted = Side::Both;
+  Admitted admitted = Admitted::Both;
   int64_t elements = 0;
   int64_t old_outside = 0;
   int64_t new_outside = 0;
@@ -46,6 +46,7 @@ struct CaseChange {
   std::string new_source;
   std::vector<std::string> settings;  // Those that differ, as in "seed: 0 -> 1". They are no change in themselves.
   std::string cause;                  // Why the results were not compared: an error, or other inputs or types.
+  std::string fresh_run;              // Empty unless a change did not repeat in a fresh process.
   std::vector<ResultChange> results;
   std::optional<AccuracyExcuse> excuse;  // For the new results.
 

@@ -21,7 +21,7 @@ constexpr size_t kCasesShown = 6;
 constexpr size_t kResultsShown = 2;
 
 constexpr std::array kChangeNames{"identical", "rounding", "undecided", "changed", "added", "removed", "error"};
-constexpr std::array kSideNames{"both", "old", "new", "neither"};
+constexpr std::array kAdmittedNames{"both", "old", "new", "neither"};
 
 const char* name_of(Change change) { return kChangeNames.at(static_cast<size_t>(change)); }
 
@@ -111,8 +111,8 @@ std::string side_text(const ResultChange& result) {
   };
   const std::string then = outside(result.old_outside, result.old_ratio);
   const std::string now = outside(result.new_outside, result.new_ratio);
-  if (result.admitted == Side::Old) return "sides with the old result; the new has " + now;
-  if (result.admitted == Side::New) return "sides with the new result; the old has " + then;
+  if (result.admitted == Admitted::Old) return "sides with the old result; the new has " + now;
+  if (result.admitted == Admitted::New) return "sides with the new result; the old has " + then;
   if (result.change == Change::Identical) return "both are wrong: " + now;
   return fmt::format("both are wrong: the old has {}\nand the new {}", then, now);
 }
@@ -146,6 +146,7 @@ void add_case(Lines& lines, const CaseChange& change, bool verbose) {
   const size_t shown = verbose ? results.size() : std::min(results.size(), kResultsShown);
   for (size_t i = 0; i < shown; ++i) add_result(lines, *results[i]);
   if (shown < results.size()) lines.push_back({fmt::format("  (-v shows {} more)", results.size() - shown)});
+  add_row(lines, "  again", change.fresh_run);
   if (!change.excuse) return;
   for (const std::string& line : excuse_lines(*change.excuse)) add_row(lines, "  accuracy", line);
 }
@@ -178,7 +179,7 @@ Json result_json(const ResultChange& result) {
                       {"name", result.name},
                       {"producer", node_json(result.producer)},
                       {"change", name_of(result.change)},
-                      {"reference_admits", kSideNames.at(static_cast<size_t>(result.admitted))},
+                      {"reference_admits", kAdmittedNames.at(static_cast<size_t>(result.admitted))},
                       {"elements", result.elements},
                       {"old_outside", result.old_outside},
                       {"new_outside", result.new_outside},
@@ -208,6 +209,7 @@ Json change_json(const CaseChange& change) {
                       {"cause", text_or_null(change.cause)},
                       {"settings", list(change.settings, [](const std::string& text) { return text; })},
                       {"results", list(change.results, result_json)},
+                      {"fresh_process", text_or_null(change.fresh_run)},
                       {"accuracy_excuse", change.excuse ? excuse_json(*change.excuse) : Json()}};
 }
 

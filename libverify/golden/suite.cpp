@@ -45,6 +45,21 @@ std::optional<AccuracyExcuse> excuse_for(const Recording& recording) {
                               recording.golden.runner_software);
 }
 
+// Some CPU kernels keep state between calls, so a change may be owed to an earlier case.
+std::string repeat_afresh(const Recording& recording, const Runner& runner) {
+  try {
+    const std::optional<std::vector<msconv::Tensor>> again = runner.run_afresh(recording.prepared.job());
+    if (!again) return "";
+    const std::vector<GoldenResult>& results = recording.golden.results;
+    const bool is_same = std::all_of(results.begin(), results.end(), [&](const GoldenResult& result) {
+      return checksum_of(again->at(result.index)) == checksum_of(*result.from_runner);
+    });
+    return is_same ? "" : "a fresh process gives other results, so these depend on earlier cases or on chance";
+  } catch (const msconv::Error& error) {
+    return std::string("a fresh process fails: ") + error.what();
+  }
+}
+
 CaseChange failed(const GoldenCase& stored, std::string cause) {
   return {.name = stored.name, .change = Change::Error, .old_source = stored.source(), .cause = std::move(cause)};
 }
@@ -57,6 +72,7 @@ CaseChange check_case(GoldenCase stored, const Runner* runner, Recorder& recorde
   try {
     const Recording today = recorder.repeat(stored, runner);
     CaseChange change = compare_recordings(stored, today.golden);
+    if (runner != nullptr && change.change == Change::Changed) change.fresh_run = repeat_afresh(today, *runner);
     const bool is_wrong = std::any_of(change.results.begin(), change.results.end(),
                                       [](const ResultChange& result) { return result.new_outside > 0; });
     if (is_wrong && runner != nullptr && !runner->is_emulation()) change.excuse = excuse_for(today);
@@ -82,7 +98,10 @@ Listing record_suite(const std::string& path, const RecordRequest& request, cons
     progress(number, total, name);
     GoldenCase recorded;
     try {
-      recorded = recorder.record(request.paths[file], options, request.runner, request.stores_inputs).golden;
+      recorded = recorder
+                     .record(request.paths[file], options_for_file(options, request.paths[file]), request.runner,
+                             request.stores_inputs)
+                     .golden;
     } catch (const std::exception&) {
       listing.errors.push_back({name, recorder.current_error()});
       continue;

@@ -158,6 +158,7 @@ Json case_json(const CaseReport& report) {
   json.set("fake_outputs", count(report.fake_outputs));
   json.set("findings", list(report.judgement.findings, finding_json));
   add_setting(json, report.setting);
+  json.set("accuracy_excuse", report.excuse ? excuse_json(*report.excuse) : Json());
   json.set("fresh_process", report.fresh_run ? fresh_run_json(*report.fresh_run) : Json());
   json.set("beside", report.beside ? comparison_json(*report.beside) : Json());
   json.set("seconds", report.seconds);

@@ -323,6 +323,10 @@ class CompareText {
       findings.push_back(fmt::format("{}: {}", describe(finding.node), finding.message));
     }
     page_.rows("found", findings, kRemarksShown);
+    if (report.excuse) {
+      const std::vector<std::string> lines = excuse_lines(*report.excuse);
+      page_.rows("accuracy", lines, lines.size());
+    }
     if (report.fresh_run) page_.row("again", fresh_run_text(*report.fresh_run));
     page_.rows("differs", difference_texts(report), kRemarksShown);
     coverage(report);
@@ -409,6 +413,7 @@ class CompareText {
       const std::string seed = generated_inputs(setting).empty() ? "" : fmt::format(", seed {}", setting.seed);
       page_.line(subject(setting) + seed, cases[i]->verdict);
       page_.line("  " + cause_in_brief(*cases[i]));
+      if (cases[i]->excuse) page_.line("  " + excuse_in_brief(*cases[i]->excuse));
       const std::optional<FreshRun>& fresh_run = cases[i]->fresh_run;
       if (fresh_run && !fresh_run->is_same) page_.line("  " + fresh_run_text(*fresh_run));
     }

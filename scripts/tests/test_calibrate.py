@@ -72,17 +72,37 @@ class Calibration(ProgramTest):
         self.assertFalse((self.dir / "p.json").exists())
         measurements = self.calibrate("emulate:ascend910", "--function", "Add")
         self.assertEqual([each["dtype"] for each in measurements if each["refusal"]], ["bfloat16"])
-        self.assertEqual(json.loads((self.dir / "p.json").read_text())["functions"], {"Add": {"float16": 0.5, "float32": 0.5}})
+        self.assertEqual(
+            json.loads((self.dir / "p.json").read_text())["functions"], {"Add": {"float16": 0.5, "float32": 0.5}}
+        )
 
 
 class Excuses(ProgramTest):
     def judged(self, exp_factor, tanh_factor=1.0, product_factor=1.0, *arguments, status=FAIL):
         x = np.linspace(1, 2, 256, dtype="float32")
         given, *results = (tensor(name, x.shape) for name in ("x", "e", "t", "p"))
-        nodes = [node("Exp", [given], results[0]), node("Tanh", [given], results[1]), node("Mul", [given] * 2, results[2])]
-        values = np.exp(x.astype("float64")) * exp_factor, np.tanh(x.astype("float64")) * tanh_factor, x * x * product_factor
-        np.savez(self.dir / "data.npz", x=x, **{name: each.astype("float32") for name, each in zip("etp", values, strict=True)})
-        self.words = [self.write("k.json", kernel([given], nodes, results)), "--inputs", "data.npz", "--outputs", "data.npz"]
+        nodes = [
+            node("Exp", [given], results[0]),
+            node("Tanh", [given], results[1]),
+            node("Mul", [given] * 2, results[2]),
+        ]
+        values = (
+            np.exp(x.astype("float64")) * exp_factor,
+            np.tanh(x.astype("float64")) * tanh_factor,
+            x * x * product_factor,
+        )
+        np.savez(
+            self.dir / "data.npz",
+            x=x,
+            **{name: each.astype("float32") for name, each in zip("etp", values, strict=True)},
+        )
+        self.words = [
+            self.write("k.json", kernel([given], nodes, results)),
+            "--inputs",
+            "data.npz",
+            "--outputs",
+            "data.npz",
+        ]
         return self.case(*self.words, *arguments, status=status)["accuracy_excuse"]
 
     def test_it_names_only_the_function_that_is_coarse_and_profiles_that_accept(self):
@@ -94,7 +114,9 @@ class Excuses(ProgramTest):
         for profile in excuse["profiles"]:
             self.assertIsNone(self.judged(1 + 1e-5, 1, 1, "--accuracy", profile, status=PASS))
         excuse = self.judged(1 + 1e-4, 1 + 1e-4)
-        self.assertEqual(([each["name"] for each in excuse["functions"]], excuse["profiles"]), (["Exp", "Tanh"], ["akg-cpu"]))
+        self.assertEqual(
+            ([each["name"] for each in excuse["functions"]], excuse["profiles"]), (["Exp", "Tanh"], ["akg-cpu"])
+        )
 
     def test_a_real_fault_gets_none(self):
         self.assertIsNone(self.judged(1.002))

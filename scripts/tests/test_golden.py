@@ -14,7 +14,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from harness import BIN, FAIL, PASS, ROOT, TROUBLE, UNDECIDED, ProgramTest, elementwise, kernel, node, tensor, validate
+from harness import FAIL, PASS, ROOT, TROUBLE, UNDECIDED, ProgramTest, elementwise, kernel, node, tensor, validate
 
 EXAMPLES = [ROOT / "testdata" / "kernels" / name for name in ("softmax.json", "momentum.json", "dynamic_distance.json")]
 VERSION_1 = ROOT / "testdata" / "golden" / "version-1.h5"
@@ -100,7 +100,7 @@ class Recording(GoldenTest):
         self.assertEqual(self.bytes_of(), self.bytes_of("again.h5"))
 
     def test_names_are_distinct_and_may_be_odd(self):
-        odd = "é \"q\" \n:.json"
+        odd = 'é "q" \n:.json'
         for name in ("a/k.json", "b/k.json", "all/sub/k.json", f"all/{odd}"):
             self.write(name, elementwise("Add"))
         self.record("a/k.json", "b/k.json", "./a/k.json", "all/")
@@ -156,14 +156,11 @@ class Recording(GoldenTest):
     def test_a_kill_leaves_the_old_file(self):
         self.record(*self.unary())
         before = self.bytes_of()
-        os.mkfifo(self.dir / "stalled")
-        # The runner gives the first case's result, and at the second tells us and waits.
-        script = "if [ -e once ]; then echo > stalled; exec sleep 600; fi; : > once; cp fixed/out0.npy $0"
+        # The runner gives the first case's result, and at the second kills the program.
+        script = "if [ -e once ]; then kill -9 $PPID; fi; : > once; cp fixed/out0.npy $0"
         self.giving("fixed", np.sqrt(X))
         words = ["golden", "record", "k.json", *self.unary(), "-o", "g.h5", "--runner", f"exec:sh -c '{script}'"]
-        with subprocess.Popen([BIN / "msverify", *words], cwd=self.dir) as process:
-            (self.dir / "stalled").read_text()
-            process.send_signal(signal.SIGKILL)
+        self.msverify(*words, status=-signal.SIGKILL)
         self.assertEqual(self.bytes_of(), before)
 
     def test_the_group_of_commands_explains_itself(self):
@@ -215,7 +212,9 @@ class Checking(GoldenTest):
         self.golden("check", "g.h5", "--runner", runner, "--allow-undecided")
 
     def test_a_runner_that_breaks_spoils_one_case(self):
-        self.record(self.write("add.json", elementwise("Add")), self.write("sqrt.json", elementwise("Sqrt", [64], names="x")))
+        self.record(
+            self.write("add.json", elementwise("Add")), self.write("sqrt.json", elementwise("Sqrt", [64], names="x"))
+        )
         changes = self.changes("check", "g.h5", "--runner", self.giving("fixed", X), status=TROUBLE)
         self.assertEqual(changes, {"add.json": "error", "sqrt.json": "changed"})
 
@@ -237,7 +236,9 @@ class Checking(GoldenTest):
         self.record("old", to="old.h5")
         self.record("new", to="new.h5")
         expected = {"same": "identical", "other": "changed", "gone": "removed", "fresh": "added", "reshaped": "changed"}
-        self.assertEqual(self.changes("diff", "old.h5", "new.h5", status=FAIL), {f"{k}.json": v for k, v in expected.items()})
+        self.assertEqual(
+            self.changes("diff", "old.h5", "new.h5", status=FAIL), {f"{k}.json": v for k, v in expected.items()}
+        )
         self.record("old", "--seed", 1, to="new.h5")
         self.msverify("golden", "diff", "old.h5", "new.h5", status=FAIL, says=["seed: 0 -> 1", "has other values"])
 
@@ -276,7 +277,9 @@ class Checking(GoldenTest):
 
 class Damage(GoldenTest):
     def flipped(self, original, position):
-        (self.dir / "bad.h5").write_bytes(original[:position] + bytes([original[position] ^ 0x55]) + original[position + 1 :])
+        (self.dir / "bad.h5").write_bytes(
+            original[:position] + bytes([original[position] ^ 0x55]) + original[position + 1 :]
+        )
         return "bad.h5"
 
     def test_a_flipped_byte_is_refused(self):
