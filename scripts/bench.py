@@ -5,6 +5,8 @@ verdict  `msverify compare --inputs --outputs` against NumPy's op-by-op evaluati
          Neither side's start-up counts in the first figure; the others add starting threads, then the whole process.
 check    `msconv check` on both folders of kernels, as a whole process, against json.loads in a running Python.
 memory   Peak resident memory beyond the inputs and outputs, on three large kernels. Runs only when asked for.
+models   MiniLM and ResNet-18: the reference with radii and a verdict for every node, against ReferenceEvaluator
+         with neither. Loading the model counts on neither side. Downloads both; runs only when asked for.
 ops      `msconv ops` on the GE headers in --ge-ops, against cpp, which here only cuts them into tokens.
 """
 
@@ -28,6 +30,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+import bench_models
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
@@ -216,6 +220,7 @@ def bench_memory(_: argparse.Namespace) -> None:
 
 def main() -> None:
     parts = {"memory": bench_memory, "check": bench_check, "verdict": bench_verdict, "ops": bench_ops}
+    parts["models"] = lambda options: bench_models.bench(options.rounds, run)
     parser = argparse.ArgumentParser("scripts/bench", None, __doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--only", action="append", choices=parts, help="default: check and verdict")
     parser.add_argument("--sample", type=int, default=100, help="kernels to time (default: %(default)s)")
@@ -230,7 +235,7 @@ def main() -> None:
         parser.error("the part ops needs a folder of headers in --ge-ops")
     if options.sample < 1 or options.rounds < 1:
         parser.error("--sample and --rounds must be at least 1")
-    if set(chosen) != {"ops"} and not SHARED.is_dir():
+    if set(chosen) - {"ops", "models"} and not SHARED.is_dir():
         sys.exit(f"the corpus is missing: there is no {SHARED}")
 
     print(f"{len(os.sched_getaffinity(0))} cores, NumPy {np.__version__}, best of {options.rounds}")

@@ -72,6 +72,7 @@ class EmulatedSum final : public Fold {
  public:
   EmulatedSum(DType accumulator, const Rounding& rounding)
       : is_float32_(accumulator == DType::Float32),
+        is_float64_(accumulator == DType::Float64),
         step_(Rounding::to(accumulator, {}, Mode::Emulation, rounding.saturates)),
         rounding_(rounding) {}
 
@@ -101,6 +102,7 @@ class EmulatedSum final : public Fold {
   static constexpr size_t kBlock = 64;
 
   double plus(double a, double b) const {
+    if (is_float64_) return a + b;
     return is_float32_ ? static_cast<float>(a) + static_cast<float>(b) : step_({a + b, 0}).mid;
   }
 
@@ -116,6 +118,7 @@ class EmulatedSum final : public Fold {
   }
 
   bool is_float32_;
+  bool is_float64_;
   Rounding step_;
   Rounding rounding_;
 };

@@ -28,7 +28,8 @@ HWY_INLINE void copy_lanes(V mid, FactorTile out, size_t at, V& terms, V& fracti
   const V size = hn::Abs(mid);
   const Mask is_term = size > all(0);
   store(mid, out.mid + at);
-  hn::StoreU(hn::DemoteTo(kFloats, size), kFloats, out.size + at);
+  const V raised = hn::IfThenElseZero(is_term, hn::Max(size, all(kLeastNarrowSize)));
+  hn::StoreU(hn::DemoteTo(kFloats, raised), kFloats, out.size + at);
   terms += one_if(is_term);
   fraction += size - hn::Floor(size);
   extent.least = hn::Min(extent.least, hn::IfThenElse(is_term, size, all(kInfinity)));

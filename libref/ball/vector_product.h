@@ -6,6 +6,9 @@
 
 namespace msref::vector {
 
+// Products of float32 magnitudes from here up do not underflow.
+inline constexpr double kLeastNarrowSize = 0x1p-60;
+
 // The least and the greatest magnitude among some numbers, zeros apart.
 struct Extent {
   double least = kInfinity;
@@ -15,7 +18,7 @@ struct Extent {
 // Where a tile of an operand goes. Both arrays are padded.
 struct FactorTile {
   double* mid;
-  float* size;  // |mid|, to nearest.
+  float* size;  // |mid| to nearest, but 0 or at least kLeastNarrowSize.
 };
 
 // These take an exact tile without special elements, of whole runs or rows as sum_runs() and sum_rows() do. Of the

@@ -52,10 +52,11 @@ class Factor {
   const double* reach();  // |mid| + radius.
   const double* radius() const { return has_radius_ ? radius_.data() : nullptr; }
 
-  // The reach, to the nearest float32. Null unless the block is plain, and sums of products of it can neither overflow
-  // nor underflow.
+  // The reach in float32. Null unless the block is plain and sums of products of it cannot overflow. Tiny elements are
+  // overstated, which is harmless only beside much larger ones, as in a model's dead channels.
   const float* narrow_reach() const {
-    return is_plain_ && extent_.least >= 0x1p-60 && extent_.greatest <= 0x1p54 ? size_.data() : nullptr;
+    const bool is_sharp = extent_.least >= vector::kLeastNarrowSize || extent_.greatest >= 0x1p-20;
+    return is_plain_ && is_sharp && extent_.greatest <= 0x1p54 ? size_.data() : nullptr;
   }
 
   // These two are of the whole lines so far. The sums tell how many terms a line has, and whether any is unbounded,

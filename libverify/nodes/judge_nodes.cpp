@@ -17,7 +17,7 @@ using msconv::Tensor;
 using msconv::ValueId;
 
 // Pieces are gathered up to either limit, since most are too small to share out among threads.
-constexpr size_t kBatchBytes = 16 << 20;
+constexpr size_t kBatchBytes = 8 << 20;
 constexpr size_t kBatchPieces = 256;
 
 // A piece with all that its verdict needs.
