@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "libconvert/formats/recognise.h"
+#include "libconvert/convert/translate.h"
 #include "libverify/runners/case_directory.h"
 #include "libverify/runners/child.h"
 
@@ -35,7 +35,8 @@ class AdapterRunner : public Runner {
       : spelling_(python.empty() ? back_end : back_end + ":" + python),
         child_({.name = spelling_,
                 .words = {python.empty() ? "python3" : python, adapter_path(), back_end},
-                .timeout_seconds = options.timeout_seconds}) {}
+                .timeout_seconds = options.timeout_seconds,
+                .works_in_directory = false}) {}
 
   std::string name(const msconv::Target& /*target*/) const override { return spelling_; }
 
@@ -78,7 +79,7 @@ class AdapterRunner : public Runner {
     if (!fs::exists(adapter_path(), unreachable)) {
       throw Error(fmt::format("{} needs {}, which `cmake --install` puts there", spelling_, adapter_path()));
     }
-    const Json reply = ask(Json::Object(), "is not usable", kLeastSecondsToStart);
+    const Json reply = ask(Json::Object{{"scratch", child_.directory()}}, "is not usable", kLeastSecondsToStart);
     Found found{{text_at(reply, "software"), text_at(reply, "device"), text_at(reply, "release")}};
     for (const auto& [key, value] : reply.at("details").as_object()) {
       found.info.details.emplace_back(key, value.as_string());
@@ -126,11 +127,16 @@ class MindSporeRunner : public AdapterRunner {
       : AdapterRunner("mindspore", python, options) {}
 
  private:
-  std::string model_file(const Job& job, const std::string& /*directory*/) const override {
+  // MindSpore loads only MindIR, and not every release's, so another format is converted for this one.
+  std::string model_file(const Job& job, const std::string& directory) const override {
     const msconv::Graph& graph = job.loaded.graph;
     if (graph.format == msconv::Format::MindIr) return fs::absolute(graph.path).string();
-    throw Error(fmt::format("{}: MindSpore loads only MindIR, and this is {}; `msconv convert` writes MindIR",
-                            graph.path, name_of(graph.format)));
+    const msconv::Dialect& dialect = msconv::dialect_of(msconv::Format::MindIr);
+    msconv::Target target = job.loaded.target;
+    target.release = &msconv::find_release(info().release);
+    std::string path = directory + "/graph.mindir";
+    dialect.write(msconv::translate(job.whole(), dialect, target), target, msconv::Encoding::Binary, path);
+    return path;
   }
 };
 

@@ -204,7 +204,7 @@ class Adapter(RunnerTest):
         super().setUp()
         (self.dir / "site").mkdir()
         (self.dir / "site/mindspore.py").write_text(STAND_IN)
-        os.environ.update(PYTHONPATH=str(self.dir / "site"), IMPORT_LOG=str(self.dir / "site/imports"))
+        os.environ.update(PYTHONPATH="site", IMPORT_LOG=str(self.dir / "site/imports"))
         self.runner = f"mindspore:{sys.executable}"
 
     def kernels(self, *ops):
@@ -214,7 +214,9 @@ class Adapter(RunnerTest):
         files = self.kernels("Add", "Maximum", "Atan2", "Sub", "Mul", "Mul", "Add")
         cases = self.compare(*files, "--runner", self.runner, status=TROUBLE)["cases"]
         add, crash, refusal, wrong, _, stateful, _ = cases
-        self.assertEqual([each["verdict"] for each in cases], "pass error error fail pass fail pass".split())
+        self.assertEqual(
+            [each["verdict"] for each in cases], ["pass", "error", "error", "fail", "pass", "fail", "pass"]
+        )
         self.assertEqual((add["software"], add["device"], add["ms_version"]), ("MindSpore 2.0.0", "CPU", "2.0.0"))
         self.assertIn("signal 11", crash["error"])
         self.assertIn("z (Atan2): TypeError: no such kernel", refusal["error"])

@@ -130,14 +130,19 @@ class Supervisor:
 
 
 def serve(name: str) -> NoReturn:
+    """The first request names a scratch directory, and asks for the back end's description."""
     channel = Channel(socket.socket(fileno=CHANNEL))
+    first = channel.receive() or sys.exit(0)
+    # Python starts in the user's directory, which pyenv and a relative PYTHONPATH go by, and leaves before any litter.
+    os.chdir(first["scratch"])
+    os.environ.update(TMPDIR=first["scratch"], PWD=first["scratch"])
     try:
         back_end = importlib.import_module(f"{__package__}.{name}_back_end")
     except Exception as error:
-        reply = failure(error)
-        channel.answer_all(lambda _: reply)
+        channel.send(failure(error))
     else:
         supervisor = Supervisor(back_end, channel)
+        channel.send(supervisor.answer(first))
         channel.answer_all(supervisor.answer)
         supervisor.retire_worker()
     os._exit(0)  # A framework's own farewell takes seconds.
