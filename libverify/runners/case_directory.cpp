@@ -30,6 +30,8 @@ void write_kernel(Graph graph, const std::string& path) {
   if (graph.extra.is_object()) {
     std::erase_if(graph.extra.as_object(), [](const auto& member) { return member.first == "version"; });
   }
+  // Some compilers do write a fake output, and would overrun one that is declared [1].
+  for (msconv::Value& value : graph.values) value.is_declared_scalar = false;
   msconv::write_file(path, {to_text(msconv::write_kernel_json(graph)), "\n"});
 }
 

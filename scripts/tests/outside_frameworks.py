@@ -49,10 +49,10 @@ def recorded_cause(case, recorded):
         return f"recorded as {observed}" if case["verdict"] == "error" else None
     if case["fresh_process"] and case["fresh_process"]["verdict"] == "pass":
         return "keeps state between calls"
-    disputed = recorded.get("disputed")
-    if disputed and release in disputed["versions"]:
-        return disputed["kind"]
-    return None
+    wrong = {result["index"] for result in case["results"] if result["verdict"] != "pass"}
+    if recorded["op"]["name"] == "BatchNorm" and wrong and 0 not in wrong:
+        return "writes no statistics in inference" if not recorded["op"]["attr"].get("is_training") else None
+    return next((each["kind"] for each in recorded.get("disputed", []) if release in each["versions"]), None)
 
 
 @unittest.skipUnless(CORPUS.is_dir() and all(PYTHONS.values()), "needs ../shared and two MindSpore environments")

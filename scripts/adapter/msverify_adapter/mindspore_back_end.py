@@ -14,7 +14,7 @@ from mindspore import nn, ops
 
 from .case import Array, Case, Json, Node, Port, Refusal, ports
 from .mindspore_calls import Tensor, array_of, call_operator, reshape, tensor_of, type_name
-from .mindspore_primitives import ASSIGNMENTS, RULES, align_with_tiles
+from .mindspore_primitives import ASSIGNMENTS, RULES, align_with_tiles, cast
 
 DEVICE_VARIABLE = "MSVERIFY_MINDSPORE_DEVICE"
 
@@ -49,9 +49,11 @@ def describe() -> Json:
 
 def as_declared(tensor: Tensor, port: Port, node: Node) -> Tensor:
     dtype, shape = type_name(tensor), tuple(tensor.shape)
-    # MindSpore's manual gives either type for the indices of a pool.
-    if node.family == "pooling" and {dtype, port.dtype} == {"int32", "int64"}:
-        tensor, dtype = tensor_of(array_of(tensor).astype(port.dtype), port.dtype), port.dtype
+    # The manual gives either type for the indices of a pool, and some kernels keep a norm's statistics in float32.
+    is_index = node.family == "pooling" and {dtype, port.dtype} == {"int32", "int64"}
+    is_statistic = node.family == "normalisation" and port != node.result and dtype == "float32"
+    if is_index or is_statistic:
+        tensor, dtype = cast(tensor, port.dtype), port.dtype
     if dtype != port.dtype or (shape or (1,)) != (port.shape or (1,)):
         raise Refusal(f"it gives {dtype}{list(shape)}, and must give {port.dtype}{list(port.shape)}")
     return reshape(tensor, port.shape)
