@@ -309,6 +309,7 @@ void call_as_itself(Mapping& op, const Target& target) {
   std::vector<TypedAttr> attrs = typed_attrs(op, definition);
 
   std::vector<std::optional<size_t>> positions;  // Of each tensor in the node's inputs; nothing for a skipped port.
+  positions.reserve(op.input_count());
   for (size_t i = 0; i < op.input_count(); ++i) {
     positions.push_back(graph.values[node.inputs[i]].is_absent ? std::nullopt : std::optional(i));
   }

@@ -15,7 +15,7 @@ TypedAttr ints_attr(std::string name, const Sizes& values);
 TypedAttr text_attr(std::string name, std::string_view value);
 TypedAttr type_attr(std::string name, DType value);
 
-View reshaped(View view, Sizes shape);
+View reshaped(const View& view, Sizes shape);
 View with_format(View view, std::string_view format);
 std::vector<Operand> variadic(const std::vector<View>& members, std::string_view port);
 

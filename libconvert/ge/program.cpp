@@ -62,7 +62,7 @@ TypedAttr type_attr(std::string name, DType value) {
   return {std::move(name), {Element::Type}, static_cast<int64_t>(type_of(value))};
 }
 
-View reshaped(View view, Sizes shape) {
+View reshaped(const View& view, Sizes shape) {
   if (element_count(view.shape) != element_count(shape)) {
     throw Error(
         fmt::format("internal error: {} is taken for {}", msconv::to_string(view.shape), msconv::to_string(shape)));

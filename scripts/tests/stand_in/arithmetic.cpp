@@ -289,7 +289,7 @@ Operator pooling(bool is_mean, const char* default_format) {
                                                                : op.scalar("exclusive", "Bool", 1) == 0;
             const int64_t divisor = op.scalar("divisor_override", "Int", 0);
             return tabulate(x.type, windows.result(), [&](const Shape& place) {
-              Number total = is_mean ? 0 : -INFINITY;
+              Number total = is_mean ? 0 : -HUGE_VALL;
               int64_t count = 0;
               windows.for_taps(place, [&](const Shape&, const Shape& source) {
                 total = (is_mean ? kPlus : most)(x.type, total, x.at(source));
@@ -391,8 +391,8 @@ Operators arithmetic_operators() {
       {"SelectV2", {"bTT", select}},
       {"ReduceSum", reduction(kPlus, 0)},
       {"ReduceProd", reduction(kTimes, 1)},
-      {"ReduceMax", reduction(most, -INFINITY)},
-      {"ReduceMin", reduction(least, INFINITY)},
+      {"ReduceMax", reduction(most, -HUGE_VALL)},
+      {"ReduceMin", reduction(least, HUGE_VALL)},
       {"ReduceAll", reduction(least, 1, "bc")},
       {"ReduceAny", reduction(most, 0, "bc")},
       {"ArgMaxV2", search(1)},
