@@ -55,7 +55,10 @@ struct Step {
     Sizes place(sizes.size());
     for (int64_t left = element_count(sizes); left > 0; --left) {
       visit(place);
-      for (size_t axis = sizes.size(); axis-- > 0 && ++place[axis] == sizes[axis];) place[axis] = 0;
+      for (size_t axis = sizes.size(); axis-- > 0;) {
+        place[axis] = (place[axis] + 1) % sizes[axis];
+        if (place[axis] != 0) break;
+      }
     }
   }
   void for_places(const std::function<void(const Sizes&)>& visit) const { for_places(shape, visit); }

@@ -39,7 +39,8 @@ class Ranking {
       }
     });
     std::iota(order_.begin(), order_.end(), size_t{0});
-    std::stable_sort(order_.begin(), order_.end(), [&](size_t a, size_t b) { return value(a) > value(b); });
+    std::sort(order_.begin(), order_.end(),
+              [&](size_t a, size_t b) { return value(a) == value(b) ? a < b : value(a) > value(b); });
     if (widest_ == 0 || widest_ == kInfinity) return;
     for (size_t column = 0; column < balls_.size(); ++column) {
       lows_.push_back(value(column) - balls_[column].radius);
