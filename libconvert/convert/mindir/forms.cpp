@@ -107,7 +107,8 @@ class Draft {
     setting("axis", axis());
     setting("output_num", count);
     form.gives_tuple = true;
-    return count > 1 && std::all_of(call_.node().outputs.begin(), call_.node().outputs.end(), is_even_part);
+    return count > 1 && x_.shape[along] != 0 &&
+           std::all_of(call_.node().outputs.begin(), call_.node().outputs.end(), is_even_part);
   }
 
   // Every bound is inside its axis or masked, since the kernels differ on the others.
@@ -279,10 +280,11 @@ class Draft {
       return Json(values);
     };
     form.primitive = is_mean ? "AvgPool" : "MaxPool";
-    (is_mean ? form.settings : form.attributes) = {{"kernel_size", listed(&WindowAxis::size)},
-                                                   {"strides", listed(&WindowAxis::stride)},
-                                                   {"pad_mode", Enum{kPadModes[mode], static_cast<int64_t>(mode)}},
-                                                   {"format", kChannelsFirst}};
+    std::vector<NamedArgument>& place = is_mean ? form.settings : form.attributes;
+    place = {{"kernel_size", listed(&WindowAxis::size)},
+             {"strides", listed(&WindowAxis::stride)},
+             {"pad_mode", Enum{kPadModes[mode], static_cast<int64_t>(mode)}},
+             {"format", kChannelsFirst}};
     return rank() == 4 && windows.first_axis == 2 && windows.get(&WindowAxis::dilation) == Sizes(2, 1) &&
            windows.divisor == 0 && (is_valid || (is_same && !windows.counts_padding));
   }
