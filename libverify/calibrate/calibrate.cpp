@@ -25,8 +25,8 @@ Measurement measure_function(const Runner& runner, const SweptFunction& function
   msconv::write_file(path, {sweep_kernel(function, type, arguments.front().size())});
   CaseSetting setting;
   try {
-    const PreparedCase prepared =
-        prepare_case(msconv::read_graph(path, {}), {{arguments.begin(), arguments.end()}}, &runner, {}, setting);
+    const PreparedCase prepared = prepare_case(msconv::read_graph(path, {}), {{arguments.begin(), arguments.end()}},
+                                               &runner, {.accuracy = msref::Accuracy::load("default")}, setting);
     const Tensor actual = runner.run(prepared.job()).at(0);
     if (actual.dtype() != type || actual.size() != arguments.front().size()) {
       throw msconv::Error(
