@@ -1,13 +1,12 @@
 #include "libconvert/formats/mindir/storage.h"
 
 #include <fmt/core.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <algorithm>
-#include <cstring>
 #include <filesystem>
 #include <limits>
 
+#include "libconvert/formats/decode.h"
 #include "libconvert/formats/kernel_fields.h"
 #include "libconvert/formats/mindir/codes.h"
 #include "libconvert/support/open_file.h"
@@ -29,25 +28,12 @@ const Rule kExternalFile{"mindir.external.location", Basis::Format,
 const Rule kExternalRange{"mindir.external.range", Basis::Format,
                           "An external tensor lies inside its file, whose header says little-endian."};
 
-// Read in blocks, so that the file's pages do not count beside the weights that are parsed out of them.
-class FileStream : public google::protobuf::io::CopyingInputStream {
- public:
-  explicit FileStream(OpenFile& file) : file_(file) {}
-  int Read(void* buffer, int size) override { return static_cast<int>(file_.read(buffer, static_cast<size_t>(size))); }
-
- private:
-  OpenFile& file_;
-};
-
 void decode(const std::string& path, google::protobuf::MessageLite& message) {
-  constexpr int kBlockBytes = 1 << 18;
   OpenFile file(path);
   if (file.size() > static_cast<uint64_t>(std::numeric_limits<int>::max())) {
     throw Error(path + ": the file is over protobuf's limit of 2 GiB; export the model in the split form");
   }
-  FileStream stream(file);
-  google::protobuf::io::CopyingInputStreamAdaptor blocks(&stream, kBlockBytes);
-  if (!message.ParseFromZeroCopyStream(&blocks)) {
+  if (!decode_message(file, message)) {
     throw Error(path + ": the MindIR file is damaged or truncated: its protobuf messages cannot be decoded");
   }
 }

@@ -1,4 +1,5 @@
 #include "libconvert/formats/onnx/tensors.h"
+#include "libconvert/formats/decode.h"
 
 #include <fmt/core.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
@@ -29,15 +30,6 @@ const Rule kOutside{"onnx.external.outside", Basis::Format,
                     "External data lies in the model's folder or below it, also once links are followed."};
 const Rule kExternal{"onnx.external.data", Basis::Format,
                      "External data is a readable file that holds the bytes which its offset and length name."};
-
-class FileSource : public pb::io::CopyingInputStream {
- public:
-  explicit FileSource(OpenFile& file) : file_(file) {}
-  int Read(void* buffer, int size) override { return static_cast<int>(file_.read(buffer, static_cast<size_t>(size))); }
-
- private:
-  OpenFile& file_;
-};
 
 uint64_t byte_count(DType dtype, const Sizes& shape) {
   if (std::any_of(shape.begin(), shape.end(), [](int64_t size) { return size < 0; })) {
@@ -75,14 +67,11 @@ uint64_t byte_position(const std::string& key, const std::string& text) {
 }  // namespace
 
 void parse_file(const std::string& path, pb::MessageLite& message, std::string_view what) {
-  constexpr int kBufferBytes = 1 << 18;
   OpenFile file(path);
   if (file.size() > uint64_t{std::numeric_limits<int>::max()}) {
     throw Error(fmt::format("{}: an ONNX {} holds less than 2 GiB; save the weights as external data", path, what));
   }
-  FileSource source(file);
-  pb::io::CopyingInputStreamAdaptor stream(&source, kBufferBytes);
-  if (!message.ParseFromZeroCopyStream(&stream)) {
+  if (!decode_message(file, message)) {
     throw Error(
         fmt::format("{}: cannot be decoded as an ONNX {}; it is damaged, truncated or of another kind", path, what));
   }
