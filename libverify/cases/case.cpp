@@ -11,6 +11,7 @@
 #include "libverify/nodes/all_tensors.h"
 #include "libverify/nodes/end_to_end.h"
 #include "libverify/nodes/node_run.h"
+#include "libverify/runners/child.h"
 
 namespace msverify {
 namespace {
@@ -118,6 +119,18 @@ void look_for_excuse(const PreparedCase& prepared, std::span<const std::optional
   if (report.verdict != Verdict::Fail || !uses_radius || report.setting.is_emulated) return;
   report.excuse = find_accuracy_excuse(prepared.loaded.graph, prepared.inputs, actual, prepared.numerics,
                                        report.setting.runner_info.software);
+}
+
+// Kept state can also give a result of another size, or a crash.
+std::vector<Tensor> run_or_explain(const PreparedCase& prepared, const Runner& runner, const CaseOptions& options,
+                                   CaseReport& report) {
+  try {
+    return runner.run(prepared.job());
+  } catch (const UsedProcessError&) {
+    const std::optional<std::vector<Tensor>> again = runner.run_afresh(prepared.job());
+    if (again) report.fresh_run = FreshRun{judge_results(prepared, *again, options).verdict};
+    throw;
+  }
 }
 
 void judge_files(const PreparedCase& prepared, const CaseOptions& options, CaseReport& report) {
@@ -245,7 +258,7 @@ std::vector<Tensor> judge_runner(const PreparedCase& prepared, const Runner& run
   report.fake_outputs = count_fake_outputs(prepared.loaded.graph);
   const bool is_classic = options.classic.rtol || options.classic.atol;
   if (!is_classic && goes_node_by_node(prepared.job(), runner)) return judge_node_by_node(prepared, runner, report);
-  std::vector<Tensor> results = runner.run(prepared.job());
+  std::vector<Tensor> results = run_or_explain(prepared, runner, options, report);
   {
     const Stopwatch stopwatch(report.seconds);
     report.judgement = judge_results(prepared, results, options);

@@ -348,6 +348,7 @@ class CompareText {
       judged_case(report);
     } else {
       page_.rows("cause", split_lines(report.error), kErrorLinesShown);
+      if (report.fresh_run) page_.row("again", fresh_run_text(*report.fresh_run));
     }
     page_.row("repeat", report.repeat);
   }

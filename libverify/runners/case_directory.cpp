@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "libconvert/formats/kernel_json.h"
+#include "libconvert/ops/algorithms.h"
 #include "libconvert/ops/op.h"
 #include "libconvert/support/files.h"
 #include "libconvert/tensor/graph_data.h"
@@ -114,7 +115,7 @@ void write_case(const Job& job, const std::string& directory, const std::string&
     Graph whole = job.whole().graph;
     manifest.set("operators", operator_entries(whole));
     write_kernel(std::move(whole), directory + "/graph.json");
-    write_kernel(graph, more + "/expanded.json");
+    write_kernel(msconv::with_first_algorithms(graph), more + "/expanded.json");
   }
   msconv::write_file(more + "/case.json", {to_text(manifest, 1), "\n"});
 }

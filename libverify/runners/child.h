@@ -28,6 +28,12 @@ class ChildError : public msconv::Error {
   using msconv::Error::Error;
 };
 
+// A case went wrong in a process that had run other cases, so it may go well in a fresh one.
+class UsedProcessError : public msconv::Error {
+ public:
+  using msconv::Error::Error;
+};
+
 // A program in a process group of its own, with a private directory. Both go when this object does, and also when we
 // are killed. Use it from the main thread, since a child inherits the CPUs that its starting thread may use.
 class Child {

@@ -97,13 +97,13 @@ class AdapterRunner : public Runner {
       child_.stop();
       throw Error(fmt::format("{} sent a reply that is not JSON: {}", spelling_, error.what()));
     }
-    if (const std::string crash = text_at(reply, "crash"); !crash.empty()) {
-      throw Error(fmt::format("{} {}{}", spelling_, crash, child_.last_output()));
-    }
-    if (const std::string error = text_at(reply, "error"); !error.empty()) {
-      throw Error(fmt::format("{} {}: {}", spelling_, on_error, error));
-    }
-    return reply;
+    const std::string crash = text_at(reply, "crash");
+    const std::string error = text_at(reply, "error");
+    if (crash.empty() && error.empty()) return reply;
+    const std::string message = crash.empty() ? fmt::format("{} {}: {}", spelling_, on_error, error)
+                                              : fmt::format("{} {}{}", spelling_, crash, child_.last_output());
+    if (reply.find("was_used") != nullptr) throw UsedProcessError(message);
+    throw Error(message);
   }
 
   std::vector<Tensor> run_case(const Job& job, bool is_alone) const {

@@ -7,6 +7,7 @@ import csv
 import json
 import os
 import random
+import re
 import unittest
 from collections import Counter
 from pathlib import Path
@@ -28,6 +29,19 @@ COARSE_FUNCTIONS = {
 }
 NO_KERNEL = ("Unsupported data type", "unsupported data type", "Unsupported op")
 
+# MindSpore compiles a kernel for each of these calls, which takes 5 s. MSVERIFY_COMPILED_CALLS=all runs them all.
+COMPILED = re.compile(r"COOTensor.to_csr|CSRTensor.(to_coo|sum|mv|mm|mul|div)|CSR[A-Z2]\w+(?<!Tensor)|COO2CSR")
+COMPILED_BY_DEFAULT = {"CSRTensor.mv", "CSRTensor.mul", "COO2CSR"}
+
+# By operator: the results in which MindSpore's own kernel may depart from the reference, and why.
+WHOLE_OPERATORS = {
+    "BatchNorm": ({1, 2, 3, 4, 6}, "statistics unlike its expander's"),
+    "BatchNormGrad": ({0, 1}, "takes the variance for its inverse root"),
+    "GeLUGrad": ({0}, "the expander of 2.0.0 has a wrong constant"),
+    "LogSoftmax": ({0}, "coarse Exp or Log"),
+    "MinimumGrad": ({0, 1}, "gives ties to y"),
+}
+
 
 def save_tensors(path, tensors):
     def decode(tensor):
@@ -41,6 +55,22 @@ def release_of(case):
     return case["software"].split()[-1]
 
 
+def wrong_results(case):
+    return {result["index"] for result in case["results"] if result["verdict"] != "pass"}
+
+
+def runnable_calls():
+    compiled = set(COMPILED_BY_DEFAULT)
+    for path in sorted((CORPUS / "recorded").glob("*.jsonl")):
+        for call in map(json.loads, path.read_text().splitlines()):
+            name = call["op"]["name"]
+            if all(call["observed"].get(release, {}).get("status") != "ok" for release in PYTHONS):
+                continue
+            if name in compiled or not COMPILED.fullmatch(name) or os.environ.get("MSVERIFY_COMPILED_CALLS") == "all":
+                compiled.discard(name)
+                yield call
+
+
 def recorded_cause(case, recorded):
     """Why a recorded call does not pass, or None."""
     release = release_of(case)
@@ -49,7 +79,7 @@ def recorded_cause(case, recorded):
         return f"recorded as {observed}" if case["verdict"] == "error" else None
     if case["fresh_process"] and case["fresh_process"]["verdict"] == "pass":
         return "keeps state between calls"
-    wrong = {result["index"] for result in case["results"] if result["verdict"] != "pass"}
+    wrong = wrong_results(case)
     if recorded["op"]["name"] == "BatchNorm" and wrong and 0 not in wrong:
         return "writes no statistics in inference" if not recorded["op"]["attr"].get("is_training") else None
     return next((each["kind"] for each in recorded.get("disputed", []) if release in each["versions"]), None)
@@ -82,11 +112,9 @@ class Frameworks(ProgramTest):
 
     def test_recorded_calls(self):
         recorded = {}
-        for path in sorted((CORPUS / "recorded").glob("*.jsonl")):
-            for call in map(json.loads, path.read_text().splitlines()):
-                if any(call["observed"].get(release, {}).get("status") == "ok" for release in PYTHONS):
-                    recorded[self.write(f"calls/{call['id']}.json", call["op"])] = call
-                    save_tensors(self.dir / f"calls/{call['id']}.npz", call["inputs"])
+        for call in runnable_calls():
+            recorded[self.write(f"calls/{call['id']}.json", call["op"])] = call
+            save_tensors(self.dir / f"calls/{call['id']}.npz", call["inputs"])
         cases = self.side_by_side("mindspore", *recorded, "--inputs", "{dir}/{name}.npz")
         self.require_causes(cases, lambda case: recorded_cause(case, recorded[case["path"]]), least_passing=0.85)
 
@@ -119,6 +147,21 @@ class Frameworks(ProgramTest):
             return "coarse Exp, Log or Tanh" if (case["path"], release_of(case)) in excused else None
 
         self.require_causes(cases, cause_of, least_passing=0.85)
+
+    def test_composites_run_whole(self):
+        names = {"DropoutGrad-01", "DropoutGrad-02", "SigmoidGrad-06", "ExpandDims-01", "LayerNorm-03"}
+        names |= {"BatchNorm-06", "BatchNormGrad-06", "GeLUGrad-02", "LogSoftmax-02", "MinimumGrad-01"}
+        ops = {}
+        for pair in map(json.loads, (CORPUS / "expansions" / "2.0.0.jsonl").read_text().splitlines()):
+            if pair["id"] in names:
+                ops[self.write(pair["id"] + ".json", pair["request"] | {"process": "cpu"})] = pair["request"]["name"]
+        self.assertEqual(len(ops), len(names))
+
+        def cause_of(case):
+            excused, cause = WHOLE_OPERATORS.get(ops[case["path"]], (set(), None))
+            return cause if case["verdict"] == "fail" and wrong_results(case) <= excused else None
+
+        self.require_causes(self.side_by_side("mindspore", *ops), cause_of, least_passing=0.5)
 
     def test_akg_gets_the_verdicts_of_its_recorded_runs(self):
         with (CORPUS / "akg-runs" / "INDEX.tsv").open() as index:

@@ -74,6 +74,7 @@ ops.Sub = primitive(np.add)
 ops.Mul = primitive(remembers)
 ops.Maximum = primitive(lambda x, y: os.kill(os.getpid(), 11))
 ops.Minimum = primitive(lambda x, y: time.sleep(600))
+ops.Div = primitive(lambda x, y: calls.append(x) or (x / y)[len(calls) - 1 :])
 ops.Atan2 = primitive(refuses)
 """
 
@@ -228,6 +229,11 @@ class Adapter(RunnerTest):
     def test_the_text_says_when_a_fresh_process_differs(self):
         says = ["a fresh process gives OTHER results, whose verdict is pass", "MindSpore 2.0.0, CPU"]
         self.msverify("compare", *self.kernels("Mul", "Mul"), "--runner", self.runner, status=FAIL, says=says)
+
+    def test_an_error_that_a_fresh_process_does_not_give_is_marked(self):
+        _, second = self.compare(*self.kernels("Div", "Div"), "--runner", self.runner, status=TROUBLE)["cases"]
+        self.assertIn("it gives float32[1, 3], and must give float32[2, 3]", second["error"])
+        self.assertEqual(second["fresh_process"]["verdict"], "pass")
 
     def test_the_batch_goes_on_after_a_hang(self):
         arguments = *self.kernels("Minimum", "Add"), "--runner", self.runner, "--timeout", 2, "--ms-version", "2.4.0"

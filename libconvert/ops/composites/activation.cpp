@@ -82,7 +82,9 @@ Expr through_sigmoid(Expr y, Expr dy) { return (1 - y) * (y * dy); }
 void sigmoid_grad(Builder& b) {
   const auto [y, dy] = b.inputs<2>();
   expect_same_layouts(b);
-  b.add_result(through_sigmoid(y, dy));
+  const Expr as_written = through_sigmoid(y, dy);
+  const bool is_whole = is_computed_whole(b) && is_float(y.dtype());
+  b.add_result(is_whole ? any_of({as_written, dy * (y * (1 - y)), dy * (1 - y) * y}) : as_written);
 }
 
 void silu(Builder& b) {
@@ -156,7 +158,9 @@ void dropout(Builder& b) {
 void dropout_grad(Builder& b) {
   const auto [dy, mask] = b.inputs<2>();
   expect_same_layouts(b);
-  b.add_result(dy * (1 / keep_probability(b)) * mask);
+  const double keep_prob = keep_probability(b);
+  if (!is_computed_whole(b) || !is_float(dy.dtype())) return b.add_result(dy * (1 / keep_prob) * mask);
+  b.add_result(any_of({dy * real_number(1 / keep_prob, dy) * mask, dy * mask / real_number(keep_prob, dy)}));
 }
 
 const OpFamily kActivation{

@@ -49,8 +49,8 @@ def describe() -> Json:
 
 def as_declared(tensor: Tensor, port: Port, node: Node) -> Tensor:
     dtype, shape = type_name(tensor), tuple(tensor.shape)
-    # The manual gives either type for the indices of a pool, and some kernels keep a norm's statistics in float32.
-    is_index = node.family == "pooling" and {dtype, port.dtype} == {"int32", "int64"}
+    # Releases differ on the type of an index, and some kernels keep a norm's statistics in float32.
+    is_index = node.family in ("pooling", "statistics") and {dtype, port.dtype} == {"int32", "int64"}
     is_statistic = node.family == "normalisation" and port != node.result and dtype == "float32"
     if is_index or is_statistic:
         tensor, dtype = cast(tensor, port.dtype), port.dtype

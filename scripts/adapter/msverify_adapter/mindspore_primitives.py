@@ -202,6 +202,12 @@ def reshaped(node: Node, operands: list[Tensor]) -> Tensor:
     return reshape(operands[0], node.result.shape)
 
 
+def expand_dims(node: Node, operands: list[Tensor]) -> Tensor:
+    """A kernel may name several axes, and MindSpore takes one."""
+    axes = integers(node.attrs["axis"])
+    return ops.ExpandDims()(operands[0], axes[0]) if len(axes) == 1 else reshaped(node, operands)
+
+
 def pad_akg(node: Node, operands: list[Tensor]) -> Tensor:
     return pad(operands[0], integers(node.attrs["head"]), integers(node.attrs["tail"]), node.attrs.get("pad_val", 0))
 
@@ -223,6 +229,7 @@ RULES: dict[str, Rule] = {
     "CReal": named("Real"),
     "ElemAll": whole_test("NotEqual", "ReduceAll"),
     "ElemAny": whole_test("Greater", "ReduceAny"),
+    "ExpandDims": expand_dims,
     "Gather": lambda node, xs: ops.Gather()(*xs, one_axis(node, 0)),
     "OneHot": one_hot,
     "PadAkg": pad_akg,

@@ -82,6 +82,7 @@ class Worker:
             self.work(back_end, Channel(theirs))
         theirs.close()
         self.channel = Channel(ours)
+        self.is_used = False
 
     @staticmethod
     def work(back_end: ModuleType, channel: Channel) -> NoReturn:
@@ -120,13 +121,15 @@ class Supervisor:
         if request.get("alone"):
             self.retire_worker()
         self.worker = self.worker or Worker(self.back_end, self.channel)
+        history = {"was_used": True} if self.worker.is_used else {}
+        self.worker.is_used = "directory" in request
         reply = self.worker.ask(request)
         if reply is None:
-            return {"crash": self.retire_worker()}
+            return {"crash": self.retire_worker(), **history}
         # A framework that has raised may be left in any state.
         if request.get("alone") or "error" in reply:
             self.retire_worker()
-        return reply
+        return {**reply, **history}
 
 
 def serve(name: str) -> NoReturn:
