@@ -37,6 +37,13 @@ Json list(const std::vector<T>& items, const Convert& convert) {
   return array;
 }
 
+// They point into one vector, so equal ones keep their order.
+template <typename T>
+void sort_gravest_first(std::vector<const T*>& items) {
+  std::sort(items.begin(), items.end(),
+            [](const T* a, const T* b) { return a->change != b->change ? a->change > b->change : a < b; });
+}
+
 void add_row(Lines& lines, std::string_view label, std::string_view text) {
   while (!text.empty()) {
     const size_t end = std::min(text.find('\n'), text.size());
@@ -142,7 +149,7 @@ void add_case(Lines& lines, const CaseChange& change, bool verbose) {
   for (const ResultChange& result : change.results) {
     if (verbose || result.worst || result.change == Change::Undecided) results.push_back(&result);
   }
-  std::stable_sort(results.begin(), results.end(), [](const auto* a, const auto* b) { return a->change > b->change; });
+  sort_gravest_first(results);
   const size_t shown = verbose ? results.size() : std::min(results.size(), kResultsShown);
   for (size_t i = 0; i < shown; ++i) add_result(lines, *results[i]);
   if (shown < results.size()) lines.push_back({fmt::format("  (-v shows {} more)", results.size() - shown)});
@@ -273,7 +280,7 @@ Lines change_text(const SuiteChange& suite, bool verbose) {
       notable.push_back(&each);
     }
   }
-  std::stable_sort(notable.begin(), notable.end(), [](const auto* a, const auto* b) { return a->change > b->change; });
+  sort_gravest_first(notable);
   const size_t shown = verbose ? notable.size() : std::min(notable.size(), kCasesShown);
   for (size_t i = 0; i < shown; ++i) add_case(lines, *notable[i], verbose);
   std::vector<std::string> others;
