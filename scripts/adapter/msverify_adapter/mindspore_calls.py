@@ -137,7 +137,7 @@ def call_sparse_method(node: Node, operands: list[Tensor]) -> Any:
     class_name, _, method = node.op.partition(".")
     count = len(SPARSE_CLASSES[class_name])
 
-    def sparse(components: list[Tensor], shape: list[int]) -> Any:
+    def sparse(components: list[Tensor], shape: Any) -> Any:
         return getattr(ms, class_name)(*components, tuple(shape))
 
     tensor, rest = sparse(operands[:count], node.attrs["shape"]), operands[count:]
