@@ -10,6 +10,7 @@
 #include "libconvert/support/text.h"
 #include "libconvert/tensor/narrow_float.h"
 #include "libref/run.h"
+#include "libverify/against/differing_nodes.h"
 #include "libverify/judge/diagnosis.h"
 
 namespace msverify {
@@ -144,6 +145,19 @@ NodeRef producer_of(const Graph& graph, ValueId id) {
   return {graph.values[id].name, "Input"};
 }
 
+// A changed weight fails even where these inputs hardly show it, unless the user has said what may pass.
+void name_culprits(DifferingNodes found, const CaseOptions& options, CaseReport& report) {
+  const bool has_tolerance = options.classic.rtol || options.classic.atol;
+  if (found.has_plain_weight_change && !has_tolerance && report.verdict != Verdict::Error) {
+    report.verdict = report.judgement.verdict = Verdict::Fail;
+  }
+  if (report.verdict == Verdict::Pass && !found.has_plain_weight_change) return;  // Other nodes make up for them.
+  for (Finding& finding : found.nodes) {
+    if (report.verdict == Verdict::Fail) report.culprits.push_back(finding.node);
+    report.judgement.findings.push_back(std::move(finding));
+  }
+}
+
 void judge_against(const std::string& path, const Source& source, const CaseOptions& options, CaseReport& report) {
   LoadOptions own = options.load;
   own.shapes.clear();
@@ -152,7 +166,10 @@ void judge_against(const std::string& path, const Source& source, const CaseOpti
   require_valid(converted);
   const PreparedCase prepared = prepare_source(source, converted.graph, options, report.setting);
   const std::vector<Tensor> inputs = inputs_for(converted.graph, prepared);
-  make_runnable(converted, std::vector<std::optional<Tensor>>(inputs.begin(), inputs.end()));
+  const std::vector<std::optional<Tensor>> given(inputs.begin(), inputs.end());
+  LoadedGraph whole = converted;
+  check(whole, given);
+  make_runnable(converted, given);
 
   const Graph& ours = converted.graph;
   const Graph& theirs = prepared.loaded.graph;
@@ -179,6 +196,12 @@ void judge_against(const std::string& path, const Source& source, const CaseOpti
     report.judgement.results.push_back(std::move(result));
   }
   report.verdict = report.judgement.verdict = worst_verdict(report.judgement.results);
+  const auto differs = [](const ResultJudgement& result) {
+    return result.verdict != Verdict::Pass || result.metrics.max_abs_error > 0;
+  };
+  if (std::any_of(report.judgement.results.begin(), report.judgement.results.end(), differs)) {
+    name_culprits(find_differing_nodes(prepared.job().whole(), whole, share), options, report);
+  }
 }
 
 }  // namespace

@@ -276,6 +276,7 @@ double CaseReport::worst_ratio() const {
 }
 
 std::vector<NodeRef> CaseReport::failing_nodes() const {
+  if (!culprits.empty()) return culprits;
   std::vector<NodeRef> nodes;
   std::set<std::string> listed;
   for (const ResultJudgement& result : judgement.results) {

@@ -81,6 +81,7 @@ struct CaseReport {
   Judgement judgement;
   std::optional<NodeByNode> node_by_node;
   std::vector<std::string> result_sources;  // By ResultJudgement::index; empty with a runner.
+  std::vector<NodeRef> culprits;            // Where more is known of a fail than which nodes gave the wrong results.
   size_t fake_outputs = 0;
   bool outputs_path_holds_inputs = false;  // Looked into only if no inputs were given.
   double seconds = 0;                      // Reading the tensors, the reference and the verdict.

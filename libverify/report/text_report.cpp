@@ -184,6 +184,7 @@ class CompareText {
 
   std::string outcome(const CaseReport& report) const {
     if (!report.error.empty()) return "nothing was judged";
+    if (!report.culprits.empty()) return counted(report.culprits.size(), "node") + " changed";
     const std::string results = counted(report.judgement.results.size(), "result");
     if (report.verdict == Verdict::Pass) return fmt::format("{} within the {}", results, bound());
     std::vector<std::string> parts;

@@ -262,6 +262,30 @@ class Against(ConvertTest):
         self.assertEqual(case["failing_nodes"], [{"name": "second", "op": "MatMul"}])
         self.case("off.onnx", "--against", "source.onnx", "--rtol", "0.002")
 
+    def test_the_nodes_whose_weights_or_attributes_differ_are_named_across_formats(self):
+        def network(scale=1, pads=(1, 1, 0, 0), epsilon=1e-5):
+            random = np.random.default_rng(0)
+            weights = {name: random.normal(size=(3, 3, 2, 2)).astype("f") for name in ("w1", "w2")}
+            weights |= {name: random.uniform(0.5, 1, 3).astype("f") for name in "gbmv"}
+            weights["w1"] *= scale
+            nodes = [
+                helper.make_node("Conv", ["x", "w1"], ["a"], "conv1", pads=[1, 1, 0, 0]),
+                helper.make_node("BatchNormalization", ["a", *"gbmv"], ["n"], "norm", epsilon=epsilon),
+                helper.make_node("Conv", ["n", "w2"], ["c"], "conv2", pads=pads),
+                helper.make_node("Relu", ["c"], ["y"], "relu"),
+            ]
+            return model(nodes, {"x": [1, 3, 5, 5]}, {"y": [1, 3, 5, 5]}, weights)
+
+        self.convert(self.save("m.onnx", network()), "-o", "source.mindir")
+        for changed, names, cause in (
+            (network(scale=1.001), ["conv1"], "'w1' differs by up to 0.001"),
+            (network(pads=(0, 0, 1, 1)), ["conv2"], "pads"),
+            (network(scale=1.001, epsilon=1e-2), ["conv1", "norm"], "0.01 in place of 1e-05"),
+        ):
+            case = self.case(self.save("m.onnx", changed), "--against", "source.mindir", status=FAIL)
+            self.assertEqual([node["name"] for node in case["failing_nodes"]], names)
+            self.assertIn(cause, case["findings"][-1]["message"])
+
     def test_results_that_are_all_nan_decide_nothing(self):
         self.save("log.onnx", model([helper.make_node("Log", ["x"], ["y"])], {"x": [3]}, {"y": [3]}))
         np.savez(self.dir / "in.npz", x=-np.ones(3, "f"))
