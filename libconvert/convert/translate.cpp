@@ -103,7 +103,9 @@ class Translator {
     if (node.outputs.size() != 1 || outputs_.contains(node.outputs[0]) || is_assignment(node)) return false;
     if (pending.level == 0 && source_.graph.format == dialect_.format) return false;
     Value& result = graph_.values[node.outputs[0]];
-    std::optional<Tensor> data = known_tensor(result);
+    // Arithmetic on weights stays, so that they keep their names.
+    const bool is_weight = is_float(result.type.dtype) && element_count(result.type.shape) != 1;
+    std::optional<Tensor> data = is_weight ? std::nullopt : known_tensor(result);
     if (!data && node.op == "Reshape") {
       const Value& operand = graph_.values[node.inputs[0]];
       if (operand.type.shape == result.type.shape && operand.type.layout == result.type.layout) {
