@@ -15,6 +15,7 @@
 #include "libconvert/support/files.h"
 #include "libconvert/support/open_file.h"
 #include "libconvert/tensor/narrow_float.h"
+#include "libconvert/tensor/npy_header.h"
 
 namespace msconv {
 namespace {
@@ -266,6 +267,12 @@ Tensor widened(const Tensor& bfloat16) {
 }
 
 }  // namespace
+
+NpyHeader read_npy_header(const std::string& path) {
+  OpenFile file(path);
+  const Header header = read_header(reader_of(file), file.size(), path);
+  return {header.dtype, header.shape, header.data_offset, !header.is_big_endian && !header.is_fortran_order};
+}
 
 Tensor read_npy(const std::string& path) {
   OpenFile file(path);

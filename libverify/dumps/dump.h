@@ -48,7 +48,10 @@ struct DumpTensor {
   std::string original_op;
   size_t original_slot = 0;
 
-  std::string problem;  // Why the elements cannot be read, with the file's name. Empty if none is known.
+  std::string problem;          // Why the elements cannot be read, with the file's name. Empty if none is known.
+  bool is_unsupported = false;  // The problem is a kind of file, type or layout that we do not read, and no damage.
+  bool may_be_padded = false;   // It was in a device layout and its true shape was not recorded, so it is not cropped.
+  bool is_mapped = false;       // load() maps the file, so its pages may be dropped.
   bool is_raw = false;  // A bare .bin, which load() gives as bytes. read_raw(file, ...) gives it a type and a shape.
 
   // Maps the elements, row-major and of type `dtype`; only a device layout or a widened type costs a copy. Throws
@@ -67,6 +70,7 @@ struct DumpOperator {
 
   std::vector<std::string> original_ops;  // CANN: those that the file names as its source. Several after a fusion.
   bool is_cell = false;                   // msprobe: a cell or module, which follows its calls and repeats them.
+  bool is_backward = false;               // msprobe: it also reads tensors of the forward pass, which it does not list.
   std::string enclosing_cell;             // msprobe: its name, where construct.json gives it.
 
   const std::string& shown_name() const { return scoped_name.empty() ? name : scoped_name; }

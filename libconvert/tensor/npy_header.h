@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "libconvert/tensor/tensor.h"
+
+namespace msconv {
+
+struct NpyHeader {
+  DType dtype;
+  Sizes shape;
+  uint64_t data_offset;
+  bool is_plain;  // The elements are little-endian and row-major.
+};
+
+// Reads no elements, but checks the file's size. Throws an Error that names the file.
+NpyHeader read_npy_header(const std::string& path);
+
+}  // namespace msconv
