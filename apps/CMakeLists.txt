@@ -12,6 +12,7 @@ function(add_program name)
   target_link_libraries(${name} PRIVATE app_common ${ARGN})
 endfunction()
 
+optimise_lightly(common msconv msverify)
 add_program(msconv convert TBB::tbb)
 add_program(msverify verify TBB::tbb)
 install(TARGETS msconv msverify DESTINATION bin)

@@ -15,6 +15,15 @@ function(add_component name)
   target_sources(${name} INTERFACE $<TARGET_OBJECTS:${name}>)
 endfunction()
 
+# For folders that hold no loop over elements, where -O2 would only lengthen the build by half.
+function(optimise_lightly)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    list(FILTER sources EXCLUDE REGEX "_test\\.cpp$")
+    set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+  endforeach()
+endfunction()
+
 function(add_component_tests name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
   if(NOT MSVERIFY_TESTS OR NOT ARG_SOURCES)

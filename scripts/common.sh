@@ -92,6 +92,15 @@ use_acl_headers() {
   export MSVERIFY_ACL_INCLUDE=$home
 }
 
+# Runs the modules of scripts/tests that match a pattern, one on each core. Each prints when it has finished.
+run_python_tests() {
+  # shellcheck disable=SC2016
+  find scripts/tests -maxdepth 1 -name "$1" -printf '%f\n' | sort | xargs -n 1 -P "$(nproc)" bash -c '
+    output=$(python -m unittest discover --start-directory scripts/tests --pattern "$0" 2>&1) && status=0 || status=1
+    printf "%s\n%s\n\n" "$0" "$output"
+    exit "$status"'
+}
+
 step() {
   printf '\n== %s\n' "$*"
 }
