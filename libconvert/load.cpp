@@ -13,6 +13,7 @@
 #include "libconvert/formats/kernel_json.h"
 #include "libconvert/formats/recognise.h"
 #include "libconvert/ops/dynamic.h"
+#include "libconvert/ops/ge/lookup.h"
 #include "libconvert/ops/op.h"
 #include "libconvert/support/files.h"
 
@@ -149,7 +150,7 @@ void require_valid(const LoadedGraph& loaded) {
 
 void require_runnable(const Graph& graph) {
   for (const Node& node : graph.nodes) {
-    const std::string_view reason = find_op(node.op)->not_runnable;
+    const std::string_view reason = find_op(graph, node)->not_runnable;
     if (!reason.empty()) refuse_to_run(graph, node, fmt::format("{} can be checked but not run: {}", node.op, reason));
   }
 }

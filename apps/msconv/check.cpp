@@ -9,6 +9,7 @@
 #include "apps/msconv/graph_flags.h"
 #include "apps/msconv/inline_op.h"
 #include "apps/msconv/report.h"
+#include "libconvert/convert/chip_check.h"
 #include "libconvert/formats/picture.h"
 
 namespace app {
@@ -70,7 +71,7 @@ class Check : public Command {
     try {
       LoadedGraph loaded =
           op_.is_given() ? graph_from_json(op_.request(), path, flags_.load()) : read_graph(path, flags_.load());
-      flags_.check(loaded);
+      check_for_chip(loaded, [this](LoadedGraph& graph) { flags_.check(graph); });
       const ExitStatus status = has_errors(loaded.diagnostics) ? ExitStatus::Negative : ExitStatus::Success;
       return {status, text_of(loaded), json_.is_wanted() ? report_of(loaded) : Json()};
     } catch (const Error& error) {
@@ -92,7 +93,8 @@ class Check : public Command {
     if (!is_verbose_) return text;
 
     const std::string& chip = loaded.target.chip->name;
-    const std::string rules = graph.format == Format::Onnx && graph.opset > 0
+    const std::string rules = graph.format == Format::Ge ? "GE"
+                              : graph.format == Format::Onnx && graph.opset > 0
                                   ? fmt::format("ONNX opset {}", graph.opset)
                                   : "MindSpore " + loaded.target.release->name;
     text += fmt::format("{}: valid for {}{}\n", printable(graph.path), rules, chip.empty() ? "" : " on " + chip);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "libconvert/ir/dim_expr.h"
+#include "libconvert/ops/ge/lookup.h"
 #include "libconvert/ops/onnx/conventions.h"
 #include "libconvert/ops/op.h"
 
@@ -42,7 +43,8 @@ class TypeChecker {
     for (Node& node : graph_.nodes) {
       for (const ValueId id : node.outputs) admit_result(id);
       // An operator that we lack is named whatever its operands, so that one pass lists them all.
-      const bool is_lacking = graph_.is_model() && find_op(node.op) == nullptr;
+      const bool is_lacking =
+          graph_.is_model() && (find_op(node.op) == nullptr || ge_ops::is_refused(graph_, node, target_));
       if (is_lacking || std::all_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) { return is_known_[id]; }))
         check(node);
     }

@@ -3,13 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <mutex>
 #include <optional>
 #include <set>
 
+#include "libconvert/convert/blockers.h"
 #include "libconvert/convert/kernel_conventions.h"
+#include "libconvert/convert/late_destination.h"
 #include "libconvert/convert/rewrite.h"
 #include "libconvert/convert/simpler.h"
 #include "libconvert/ops/contents.h"
+#include "libconvert/ops/ge/lookup.h"
 
 namespace msconv {
 namespace {
@@ -19,8 +23,14 @@ const Rule kNoCounterpart{"convert.operator.unsupported", Basis::Format,
 
 constexpr int kMostLevels = 24;  // Rules that lead back to their own operator end here.
 
-std::map<Format, Dialect>& dialects() {
-  static std::map<Format, Dialect> by_format;
+struct Registered {
+  Dialect dialect;
+  Dialect (*make)() = nullptr;
+  std::once_flag is_made;
+};
+
+std::map<Format, Registered>& dialects() {
+  static std::map<Format, Registered> by_format;
   return by_format;
 }
 
@@ -35,7 +45,7 @@ class Translator {
     }
   }
 
-  Graph run() {
+  Graph run(Diagnostics& blockers) {
     if (!source_.graph.is_model() && dialect_.format != Format::KernelJson && blockers_.empty()) {
       remove_kernel_conventions(graph_, source_.target, blockers_);
     }
@@ -45,6 +55,7 @@ class Translator {
     for (Node& node : std::exchange(graph_.nodes, {})) add(std::move(node));
     drop_unused(graph_);
     report_blockers();
+    blockers = std::move(blockers_);
 
     graph_.format = dialect_.format;
     graph_.is_single_op = false;
@@ -123,9 +134,9 @@ class Translator {
 
   void keep_or_replace(Pending pending, std::vector<Pending>& stack) {
     const Node& node = pending.node;
-    const OpDef& def = *find_op(node.op);
     Findings ignored;
     speak_as(pending.is_from_rule);
+    const OpDef& def = *find_op(graph_, node);
     if (dialect_.holds(Call(graph_, node, target_, ignored))) {
       graph_.nodes.push_back(std::move(pending.node));
       return;
@@ -181,12 +192,16 @@ class Translator {
     const bool has_cause = refusal && !std::string_view(refusal->what()).empty();
     const std::string own_op(spelled_op(source_.graph, node));
     const std::string op = node.origin.empty() ? own_op : node.origin_op;
+    const std::string_view why_not_run = find_op(graph_, node)->not_runnable;
     const std::string cause =
         has_cause ? refusal->what()
-                  : fmt::format(
-                        "there is no counterpart of {}; replace the node in the source, or convert the parts "
-                        "around it with --extract",
-                        own_op == op ? "it" : "its step " + own_op);
+        : !why_not_run.empty()
+            ? fmt::format("{}; replace the node in the source, or convert the parts around it with --extract",
+                          why_not_run)
+            : fmt::format(
+                  "there is no counterpart of {}; replace the node in the source, or convert the parts "
+                  "around it with --extract",
+                  own_op == op ? "it" : "its step " + own_op);
     node.extra.set("blocker", candidates_.size());
     candidates_.push_back({has_cause ? refusal->rule : &kNoCounterpart, Severity::Error,
                            fmt::format("{} is unsupported in {}: {}", op, name_of(dialect_.format), cause), node.where,
@@ -202,7 +217,6 @@ class Translator {
       const Diagnostic& blocker = candidates_[index->as_uint()];
       if (reported.emplace(blocker.node, blocker.message).second) blockers_.push_back(blocker);
     }
-    if (has_errors(blockers_)) throw InvalidGraph(graph_.path, std::move(blockers_));
   }
 
   const LoadedGraph& source_;
@@ -219,12 +233,19 @@ class Translator {
 
 }  // namespace
 
-Destination::Destination(Dialect dialect) { dialects().emplace(dialect.format, std::move(dialect)); }
+Destination::Destination(Dialect dialect) {
+  Registered& entry = dialects()[dialect.format];
+  entry.dialect = std::move(dialect);
+}
+
+LateDestination::LateDestination(Format format, Dialect (*make)()) { dialects()[format].make = make; }
 
 const Dialect& dialect_of(Format format) {
   const auto found = dialects().find(format);
   if (found == dialects().end()) throw Error(fmt::format("this build cannot write {}", name_of(format)));
-  return found->second;
+  Registered& entry = found->second;
+  if (entry.make != nullptr) std::call_once(entry.is_made, [&] { entry.dialect = entry.make(); });
+  return entry.dialect;
 }
 
 void pass_to_expansion() { throw Declined(kNoCounterpart, ""); }
@@ -232,7 +253,14 @@ void pass_to_expansion() { throw Declined(kNoCounterpart, ""); }
 void decline(const std::string& cause_and_remedy) { throw Declined(kNoCounterpart, cause_and_remedy); }
 
 Graph translate(const LoadedGraph& source, const Dialect& dialect, const Target& target) {
-  return Translator(source, dialect, target).run();
+  Diagnostics blockers;
+  Graph graph = translate(source, dialect, target, blockers);
+  if (has_errors(blockers)) throw InvalidGraph(source.graph.path, std::move(blockers));
+  return graph;
+}
+
+Graph translate(const LoadedGraph& source, const Dialect& dialect, const Target& target, Diagnostics& blockers) {
+  return Translator(source, dialect, target).run(blockers);
 }
 
 }  // namespace msconv

@@ -8,6 +8,7 @@
 
 #include "libconvert/expand/provenance.h"
 #include "libconvert/ops/builder.h"
+#include "libconvert/ops/ge/lookup.h"
 #include "libconvert/ops/onnx/conventions.h"
 
 namespace msconv {
@@ -17,7 +18,7 @@ const Rule kResultLayout{"expand.result-layout", Basis::Release,
                          "An expander declines a request whose declared layout is not that of its result."};
 
 Expansion expansion_for(const Node& node, const Graph& graph, ExpandMode mode) {
-  const OpDef* def = find_op(node.op);
+  const OpDef* def = find_op(graph, node);
   if (def == nullptr) return nullptr;
   if (def->is_primitive && !(graph.is_single_op && mode == ExpandMode::AsRelease)) return nullptr;
   return expansion_of(*def);

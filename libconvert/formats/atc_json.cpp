@@ -10,6 +10,7 @@
 #include "libconvert/formats/kernel_fields.h"
 #include "libconvert/ge/signature.h"
 #include "libconvert/ge/spelling.h"
+#include "libconvert/ops/ge/lookup.h"
 #include "libconvert/ops/op.h"
 
 namespace msconv {
@@ -186,7 +187,7 @@ class Reader {
       if (const Json* origin = given(tensor, key)) respelt.set(key, *origin);
     }
     if (tensor.at("shape") == Json(std::vector<int64_t>{kUnknownRank}) &&
-        find_op(node.op) == &ge::signature_only_op()) {
+        find_op(graph_, node) == &ge::signature_only_op()) {
       respelt.set("shape", std::vector<int64_t>{kUnknownSize});
       diagnostics_.push_back({&kOpenRank, Severity::Note,
                               fmt::format("the rank of {} is unknown, and shows as 1", name), tensor.where, node.name});

@@ -13,6 +13,7 @@
 #include "libconvert/ge/catalog.h"
 #include "libconvert/ge/spelling.h"
 #include "libconvert/ops/call.h"
+#include "libconvert/ops/ge/lookup.h"
 #include "libconvert/ops/op.h"
 
 namespace msconv::ge {
@@ -36,6 +37,13 @@ const Rule kAttrType("ge.attr.type", Basis::Format, "An attribute's value has th
 using Element = AttrType::Element;
 
 std::string_view ge_name(std::string_view op) { return op.starts_with(kOpPrefix) ? op.substr(kOpPrefix.size()) : op; }
+
+// A GE graph has more operators built in than the pooling ones, and later signatures for some of those.
+const Definition* builtin_for(const Call& call) {
+  const std::string_view name = ge_name(call.node().op);
+  const Definition* of_graphs = call.graph().format == Format::Ge ? ge_ops::find_graph_definition(name) : nullptr;
+  return of_graphs != nullptr ? of_graphs : find_builtin(name);
+}
 
 bool is_int64(const Json& value) {
   return value.is_int() && (value.as_double() < 0 || value.as_uint() <= std::numeric_limits<int64_t>::max());
@@ -77,7 +85,8 @@ class Match {
     check_inputs();
     check_outputs();
     check_declared_attrs();
-    check_other_attrs();
+    // Exporters and GE itself leave many attributes in a graph that no header names.
+    if (call.graph().format != Format::Ge) check_other_attrs();
   }
 
   const Definition& definition() const { return *definition_; }
@@ -115,8 +124,10 @@ class Match {
     size_t connected = 0;
     for (size_t i = 0; i < count; ++i) {
       const Candidates ports = (*bound)[i];
-      if (!skipped.contains(i)) {
-        check_type(kInputType, "input", i, call_->input(connected++).dtype, ports);
+      const bool is_listed = !skipped.contains(i);
+      connected += is_listed ? 1 : 0;
+      if (is_listed && call_->has_input(connected - 1)) {
+        check_type(kInputType, "input", i, call_->input(connected - 1).dtype, ports);
       } else if (std::none_of(ports.begin(), ports.end(), [](const Port& p) { return p.kind == PortKind::Optional; })) {
         add_fatal(kUnconnected,
                   fmt::format("input {} ({}) of {} is unconnected, but is not optional", i, ports[0].name, op()));
@@ -240,7 +251,7 @@ std::span<const Definition> definitions_for(Call& call) {
   const Catalog* headers = call.target().ge_ops.get();
   if (headers != nullptr && !headers->find(ge_name(op)).empty()) return headers->find(ge_name(op));
 
-  if (const Definition* builtin = find_builtin(ge_name(op))) {
+  if (const Definition* builtin = builtin_for(call)) {
     if (headers != nullptr)
       call.warn(kNotInHeaders, fmt::format("the given headers lack {}; its built-in signature applies", op));
     return {builtin, 1};
@@ -296,7 +307,7 @@ std::optional<Attrs> check_signature(Call& call) {
   Attrs attrs = call.attrs();
   fill_defaults(attrs, best.definition());
   // An older header may lack an attribute that the built-in operator reads.
-  if (const Definition* builtin = find_builtin(best.definition().name)) fill_defaults(attrs, *builtin);
+  if (const Definition* builtin = builtin_for(call)) fill_defaults(attrs, *builtin);
   return attrs;
 }
 

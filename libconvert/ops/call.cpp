@@ -6,6 +6,7 @@
 
 #include "libconvert/ops/builder.h"
 #include "libconvert/ops/contents.h"
+#include "libconvert/ops/ge/lookup.h"
 #include "libconvert/ops/models/signature.h"
 #include "libconvert/ops/onnx/conventions.h"
 #include "libconvert/ops/op.h"
@@ -143,7 +144,7 @@ void Call::note(const Rule& rule, const std::string& message) {
 
 bool infer(Call& call) {
   try {
-    const OpDef* def = find_op(call.node().op);
+    const OpDef* def = find_op(call.graph(), call.node());
     if (def == nullptr && call.node().op.starts_with(onnx_ops::kPrefix)) onnx_ops::refuse_operator(call.node().op);
     if (def == nullptr && call.graph().format == Format::MindIr) models::refuse_primitive(call.node().op);
     if (def == nullptr) throw RuleError(kUnknownOp, unknown_op_message(call.node().op));

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "libconvert/formats/kernel_json.h"
+#include "libconvert/ops/ge/lookup.h"
 #include "libconvert/support/files.h"
 #include "libconvert/support/open_file.h"
 #include "libconvert/tensor/graph_data.h"
@@ -75,7 +76,7 @@ Comparison compare_graph(const LoadedGraph& as_read, const Options& options, con
 bool is_listed(const msconv::OpDef& op) {
   const bool is_of_dialect =
       msconv::spelled_op({.format = msconv::Format::MindIr}, {.op = std::string(op.name)}) != op.name;
-  return !op.is_primitive && op.expand != nullptr && !is_of_dialect;
+  return !op.is_primitive && op.expand != nullptr && !is_of_dialect && !msconv::ge_ops::is_graph_operator(op.name);
 }
 
 std::vector<LoadedGraph> probe(const msconv::OpDef& op, const Options& options, OperatorRow& row) {

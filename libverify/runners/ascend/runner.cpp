@@ -42,7 +42,7 @@ ChildSetup worker_setup(const RunnerOptions& options) {
 
 // GE's own operators go as themselves, and not as the steps by which the reference computes them.
 bool goes_whole(const Job& job) {
-  if (job.as_read == nullptr) return false;
+  if (job.as_read == nullptr || job.as_read->graph.is_model()) return false;
   const std::vector<msconv::Node>& nodes = job.as_read->graph.nodes;
   const auto is_ges = [](const msconv::Node& node) { return node.op.starts_with(ge::kOpPrefix); };
   return !nodes.empty() && std::all_of(nodes.begin(), nodes.end(), is_ges);
