@@ -41,6 +41,8 @@ def conventions_model():
         op("Where", "mask,x,fill", "y10"),
         op("Cast", "x", "whole", to=6),
         op("Div", "whole,divisor", "y11"),
+        op("Cast", "whole", "bytes", to=3),
+        op("MaxPool", "bytes", "y12", kernel_shape=[2, 2], pads=[1, 1, 1, 1]),
     ]
     weights = {
         "grouped": normal(4, 2, 3, 3),
@@ -50,7 +52,7 @@ def conventions_model():
         "scales": np.float32([1, 1, 2, 2]),
         "divisor": np.int32(-2),
     } | dict(zip(("starts", "ends", "axes", "steps"), np.array([[-1, 1], [-99, 99], [2, 3], [-2, 3]]), strict=True))
-    proto = model(nodes, [value("x", (2, 4, 8, 9))], [f"y{i}" for i in range(12)], weights)
+    proto = model(nodes, [value("x", (2, 4, 8, 9))], [f"y{i}" for i in range(13)], weights)
     return proto, {"x": 3 * normal(2, 4, 8, 9)}
 
 

@@ -14,7 +14,7 @@ const Rule kOldRelease{"convert.mindir.release.unsupported", Basis::Release, "Mi
 const Rule kMissingType{"convert.mindir.dtype.unsupported", Basis::Release,
                         "The release that is to read a MindIR file has the types of its tensors."};
 
-// The next type that holds every value, or for int64 every one below 2^53.
+// The next type that holds every value.
 std::optional<DType> wider(DType type) {
   if (type == BFloat16) return Float32;
   if (type == UInt32) return Int64;

@@ -220,7 +220,9 @@ bool pads_as_same(Windows windows, const Shape& shape) {
 
 template <bool kIsMean>
 void pool(Builder& b) {
-  const Expr x = b.input(0);
+  // Widened once, so that the lowest value which pads it is not wrapped.
+  const bool is_narrow = is_integer(b.input(0).dtype()) && size_of(b.input(0).dtype()) < 4;
+  const Expr x = is_narrow ? cast(b.input(0), DType::Int32) : b.input(0);
   const std::string_view op = kIsMean ? "PoolMean" : "PoolMax";
   const Windows windows = pooling::windows_of(b.attrs(), x.rank());
   if (windows.placement == Placement::Fractional) {

@@ -322,7 +322,8 @@ void add_filled(Builder& b, Expr value, const Shape& shape) { b.add_result(stret
 template <int kValue>
 void filled(Builder& b) {
   const DType dtype = dtype_or(b, has_operand(b, 0) ? b.input(0).dtype() : DType::Float32);
-  add_filled(b, scalar(b, kValue, dtype), b.attrs().has("shape") ? sizes_setting(b, "shape") : b.input(0).shape());
+  const bool is_like_input = has_operand(b, 0) && !b.attrs().has("shape");
+  add_filled(b, scalar(b, kValue, dtype), is_like_input ? b.input(0).shape() : sizes_setting(b, "shape"));
 }
 
 void filled_with(Builder& b) { add_filled(b, in_dtype_setting(b.input(0)), sizes_setting(b, "shape")); }
