@@ -207,6 +207,7 @@ class Operators(GeTest):
             ("PRelu", [x, bias], {}, np.where(x < 0, x * column, x)),
             ("LeakyRelu", [x], {"negative_slope": 0.25}, np.where(x < 0, x / 4, x)),
             ("Swish", [x], {}, x / (1 + np.exp(-x))),
+            ("Round", [x], {}, np.round(x)),
             ("Tril", [x], {"diagonal": 1}, np.tril(x, 1)),
         ]  # fmt: skip
         ops = [data("x", x.shape)]

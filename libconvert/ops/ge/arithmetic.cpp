@@ -34,7 +34,7 @@ void logarithm(const Use& use) { use.give(scaled(log(scaled_and_shifted(use)), 1
 
 void round_to_even(const Use& use) {
   use.support_only(use.attrs.integer("decimals") == 0, "rounding to decimals", "scale the input and the result");
-  as(use, "Round");
+  as(use, "onnx.Round");
 }
 
 // A vector of conditions chooses whole rows, as in TensorFlow 1.
@@ -141,7 +141,7 @@ const Operators kArithmetic{
      "x * value."},
     {"Exp", "x > y | base=-1.0 scale=1.0 shift=0.0", exponential, "base to the power scale * x + shift."},
     {"Log", "x > y | base=-1.0 scale=1.0 shift=0.0", logarithm, "The logarithm of scale * x + shift."},
-    {"Round", "x > y | decimals=0", round_to_even, kNamesake},
+    {"Round", "x > y | decimals=0", round_to_even, "The nearest integer, and the even one at a tie."},
     {"Cast", "x > y | dst_type:Int", [](const Use& use) { use.give(cast(use.x(), use.dtype("dst_type"))); },
      "x in the type that has the number dst_type in GE's C++ enum."},
     {"Select", "condition:bool x1 x2 > y", select_rows, "x1 where the condition holds, and x2 elsewhere."},
