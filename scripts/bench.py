@@ -7,6 +7,8 @@ check    `msconv check` on both folders of kernels, as a whole process, against 
 memory   Peak resident memory beyond the inputs and outputs, on three large kernels. Runs only when asked for.
 models   MiniLM and ResNet-18: the reference with radii and a verdict for every node, against ReferenceEvaluator
          with neither. Loading the model counts on neither side. Downloads both; runs only when asked for.
+fault    Finding a 0.1% fault in one convolution of ResNet-18 on onnxruntime, against Polygraphy's comparison of all
+         tensors, as whole processes. Downloads the model; runs only when asked for.
 ops      `msconv ops` on the GE headers in --ge-ops, against cpp, which here only cuts them into tokens.
 """
 
@@ -32,6 +34,7 @@ from typing import Any
 import numpy as np
 
 import bench_models
+import bench_polygraphy
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
@@ -221,6 +224,7 @@ def bench_memory(_: argparse.Namespace) -> None:
 def main() -> None:
     parts = {"memory": bench_memory, "check": bench_check, "verdict": bench_verdict, "ops": bench_ops}
     parts["models"] = lambda options: bench_models.bench(options.rounds, run)
+    parts["fault"] = lambda options: bench_polygraphy.bench(options.rounds, run)
     parser = argparse.ArgumentParser("scripts/bench", None, __doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--only", action="append", choices=parts, help="default: check and verdict")
     parser.add_argument("--sample", type=int, default=100, help="kernels to time (default: %(default)s)")
@@ -235,7 +239,7 @@ def main() -> None:
         parser.error("the part ops needs a folder of headers in --ge-ops")
     if options.sample < 1 or options.rounds < 1:
         parser.error("--sample and --rounds must be at least 1")
-    if set(chosen) - {"ops", "models"} and not SHARED.is_dir():
+    if set(chosen) - {"ops", "models", "fault"} and not SHARED.is_dir():
         sys.exit(f"the corpus is missing: there is no {SHARED}")
 
     print(f"{len(os.sched_getaffinity(0))} cores, NumPy {np.__version__}, best of {options.rounds}")

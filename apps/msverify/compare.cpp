@@ -28,6 +28,8 @@ class Compare : public Command {
   void declare(Arguments& arguments) override {
     arguments.positionals("FILE", "Graph kernels, single operators, or directories of them", files_);
     runner_flags_.declare(arguments, "May be repeated. Judge").repeatable();
+    arguments.option("--runner-model", "OTHER", "A file for the runner to run in place of FILE, and be judged as FILE",
+                     runner_model_);
     arguments.option("--outputs", "PATH", "Judge the results in a directory of .npy or .bin files, or an .npz",
                      batch_.outputs_path);
     arguments.option("--against", "SOURCE", "Judge each FILE as a conversion of this graph, in any format",
@@ -49,8 +51,9 @@ class Compare : public Command {
     runners_ = runner_flags_.make_all();
     const bool judges_files = !batch_.outputs_path.empty();
     if (!batch_.against_path.empty()) {
-      if (judges_files || !runners_.empty()) throw Error("--against takes neither --runner nor --outputs");
-      runners_.emplace_back();
+      if (judges_files || !runner_model_.empty()) throw Error("--against takes neither --outputs nor --runner-model");
+      if (!runners_.empty() && !extract_.empty()) throw Error("give --extract or --runner, not both");
+      if (runners_.empty()) runners_.emplace_back();
     } else if (!extract_.empty()) {
       throw Error("--extract needs --against");
     }
@@ -73,6 +76,7 @@ class Compare : public Command {
     msverify::CaseOptions options = flags_.apply();
     options.outputs_path = batch_.outputs_path;
     options.classic = batch_.classic;
+    options.runner_model = runner_model_;
     const size_t total = paths.size() * runners_.size() * draws_;
     for (const std::string& path : paths) {
       if (!judge_file(path, msverify::options_for_file(options, path), total)) break;
@@ -86,12 +90,17 @@ class Compare : public Command {
     std::vector<std::vector<msverify::CaseReport>> by_runner(runners_.size());
     size_t started = batch_.cases.size();
     bool goes_on = true;
+    // With a runner, FILE --against SOURCE is SOURCE --runner-model FILE.
+    const bool stands_in = !batch_.against_path.empty() && runners_.front() != nullptr;
+    if (stands_in) options.runner_model = path;
+    const std::string& judged = stands_in ? batch_.against_path : path;
     for (uint64_t draw = 0; draw < draws_ && goes_on; ++draw, ++options.generation.seed) {
-      msverify::SideBySide side_by_side(path, options);
+      msverify::SideBySide side_by_side(judged, options);
       for (size_t i = 0; i < runners_.size() && goes_on; ++i) {
         show_progress(fmt::format("[{}/{}] {}", ++started, total, path));
         msverify::CaseReport& report = by_runner[i].emplace_back(
-            runners_.size() > 1 ? side_by_side.compare(*runners_[i]) : judge_alone(path, options));
+            runners_.size() > 1 ? side_by_side.compare(*runners_[i]) : judge_alone(judged, options));
+        report.setting.path = path;
         report.repeat = repeat_command(report);
         goes_on = !fail_fast_ || report.failing_nodes().empty();
       }
@@ -103,7 +112,8 @@ class Compare : public Command {
   }
 
   msverify::CaseReport judge_alone(const std::string& path, const msverify::CaseOptions& options) const {
-    if (batch_.against_path.empty()) return msverify::compare_case(path, runners_.front().get(), options);
+    if (batch_.against_path.empty() || runners_.front() != nullptr)
+      return msverify::compare_case(path, runners_.front().get(), options);
     return msverify::compare_against(path, {batch_.against_path, extract_}, options);
   }
 
@@ -116,10 +126,12 @@ class Compare : public Command {
     if (!batch_.against_path.empty()) {
       add("--against", batch_.against_path);
       if (!extract_.empty()) add("--extract", extract_);
-    } else if (batch_.outputs_path.empty()) {
+    }
+    if (!runner_model_.empty()) add("--runner-model", runner_model_);
+    if (runners_.front() != nullptr) {
       if (!report.inputs_drawn_for.empty()) add("--runner", report.inputs_drawn_for);
       add("--runner", setting.runner);
-    } else {
+    } else if (!batch_.outputs_path.empty()) {
       add("--outputs", batch_.outputs_path);
     }
     for (const std::string& word : flags_.words()) words.push_back(word);
@@ -144,6 +156,7 @@ class Compare : public Command {
   std::vector<std::string> files_;
   std::vector<std::unique_ptr<msverify::Runner>> runners_;  // A null one stands for --outputs.
   RunnerFlags runner_flags_;
+  std::string runner_model_;
   std::string extract_;
   CaseFlags flags_;
   JsonOutput json_;

@@ -12,6 +12,7 @@ class Run : public Command {
     arguments.positional("FILE", "A graph kernel or a single operator", file_);
     arguments.option("-o,--output", "DIR", "Where in0.npy, ... and out0.npy, ... go", directory_).required();
     runner_.declare(arguments, "In place of the reference, run");
+    arguments.option("--runner-model", "OTHER", "A file for the runner to run in place of FILE", runner_model_);
     arguments.flag("--raw", "Write raw .bin files in place of .npy", raw_);
     arguments.flag("--all-tensors", "Also save every node's results, with their index in tensors.json", all_tensors_);
     flags_.declare(arguments);
@@ -20,8 +21,10 @@ class Run : public Command {
   }
 
   ExitStatus run() override {
+    msverify::CaseOptions options = flags_.apply();
+    options.runner_model = runner_model_;
     const msverify::CaseData data =
-        msverify::run_case(file_, *runner_.make_one(), flags_.apply(), all_tensors_ ? directory_ : "");
+        msverify::run_case(file_, *runner_.make_one(), options, all_tensors_ ? directory_ : "");
     const msverify::SavedCase saved = msverify::save_case(data, directory_, raw_);
     for (const std::string& warning : saved.warnings) log_line("msverify: warning: " + warning);
     if (!json_.silences_text()) print_lines(msverify::run_text(data.setting, saved, verbose_));
@@ -34,6 +37,7 @@ class Run : public Command {
 
   std::string file_;
   std::string directory_;
+  std::string runner_model_;
   RunnerFlags runner_;
   CaseFlags flags_;
   JsonOutput json_;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "libconvert/ops/dynamic.h"
+#include "libverify/cases/shown.h"
 #include "libverify/inputs/model_inputs.h"
 #include "libverify/nodes/all_tensors.h"
 #include "libverify/nodes/end_to_end.h"
@@ -79,6 +80,12 @@ void begin_setting(const std::string& path, const Runner* runner, const CaseOpti
   setting.is_emulated = runner != nullptr && runner->is_emulation();
   setting.seed = options.generation.seed;
   setting.accuracy = options.accuracy.name();
+  if (options.runner_model.empty()) return;
+  setting.runner_model = options.runner_model;
+  setting.judged_as = path;
+  if (runner == nullptr || !runner->takes_runner_model()) {
+    throw msconv::Error(setting.runner + " cannot run one file in place of another; the runner onnxruntime can");
+  }
 }
 
 // A framework is held to the rules of its own release, unless a flag or the file names one.
@@ -182,7 +189,7 @@ CaseOptions options_for_file(CaseOptions options, const std::string& path) {
   const std::string directory = slash == std::string::npos ? "." : path.substr(0, slash);
   const std::string file = path.substr(slash + 1);
   const std::string name = file.substr(0, file.rfind('.'));
-  for (std::string* pattern : {&options.inputs_path, &options.outputs_path}) {
+  for (std::string* pattern : {&options.inputs_path, &options.outputs_path, &options.runner_model}) {
     for (size_t at = 0; (at = pattern->find('{', at)) != std::string::npos;) {
       const std::string mark = pattern->substr(at, pattern->find('}', at) - at + 1);
       const bool is_known = mark == "{dir}" || mark == "{name}";
@@ -230,12 +237,14 @@ PreparedCase prepare_case(msconv::LoadedGraph loaded, msconv::GivenTensors given
     setting.inputs.push_back(
         {value.name, value.type, given.sources[i], inputs.recipes[i], was_dynamic.at(i) && given.sources[i].empty()});
   }
-  return {std::move(as_read), std::move(loaded), std::move(numerics), std::move(inputs.tensors)};
+  return {std::move(as_read),  std::move(loaded), std::move(numerics), std::move(inputs.tensors), 0,
+          options.runner_model};
 }
 
 PreparedCase prepare_case(const std::string& path, const Runner* runner, const CaseOptions& options,
                           CaseSetting& setting) {
   begin_setting(path, runner, options, setting);
+  if (runner != nullptr) runner->warm_up();
   msconv::LoadedGraph loaded = msconv::read_graph(path, options.load);
   double reading_seconds = 0;
   msconv::GivenTensors given;
@@ -257,7 +266,9 @@ std::vector<Tensor> judge_runner(const PreparedCase& prepared, const Runner& run
                                  CaseReport& report) {
   report.fake_outputs = count_fake_outputs(prepared.loaded.graph);
   const bool is_classic = options.classic.rtol || options.classic.atol;
-  if (!is_classic && goes_node_by_node(prepared.job(), runner)) return judge_node_by_node(prepared, runner, report);
+  if (!is_classic && goes_node_by_node(prepared.job(), runner)) {
+    return (runner.is_built_in() ? judge_node_by_node : judge_shown_run)(prepared, runner, report);
+  }
   std::vector<Tensor> results = run_or_explain(prepared, runner, options, report);
   {
     const Stopwatch stopwatch(report.seconds);

@@ -24,9 +24,10 @@ struct CaseOptions {
   ClassicTolerance classic;
   std::string inputs_path;   // May be empty.
   std::string outputs_path;  // Read where a case has no runner.
+  std::string runner_model;  // A file that the runner runs in the graph's place; may be empty.
 };
 
-// The options for one of several files. In the paths of inputs and outputs, {dir} stands for the file's directory and
+// The options for one of several files. In their paths, {dir} stands for the file's directory and
 // {name} for its name without the extension.
 CaseOptions options_for_file(CaseOptions options, const std::string& path);
 
@@ -45,6 +46,8 @@ struct CaseSetting {
   std::string path;
   std::string runner;  // "outputs" where files gave the results.
   RunnerInfo runner_info;
+  std::string runner_model;  // A file that the runner ran, or empty,
+  std::string judged_as;     // and the one that its results were held to.
   bool is_emulated = false;
   bool is_model = false;
   uint64_t seed = 0;
@@ -71,7 +74,8 @@ struct RunnerComparison {
 // Of a model whose nodes were each judged on the runner's own inputs. Its results are those of all nodes.
 struct NodeByNode {
   size_t nodes = 0;
-  std::vector<ResultJudgement> end_to_end;  // The outputs against the reference's own; only their metrics count.
+  std::vector<ResultJudgement> end_to_end;     // The outputs against the reference's own; only their metrics count.
+  std::optional<bool> is_changed_by_exposing;  // For a runner that ran the model a second time, untouched.
 };
 
 struct CaseReport {
@@ -102,8 +106,9 @@ struct PreparedCase {
   msref::Numerics numerics;
   std::vector<msconv::Tensor> inputs;
   double reading_seconds = 0;
+  std::string runner_model;
 
-  Job job() const { return {loaded, inputs, numerics, &as_read}; }
+  Job job() const { return {loaded, inputs, numerics, &as_read, runner_model}; }
 };
 
 // Each fills in `setting` as far as it gets, and throws InvalidGraph or Error. `runner` may be null. The second takes a

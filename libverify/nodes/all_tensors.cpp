@@ -9,6 +9,7 @@
 #include "libconvert/tensor/npy.h"
 #include "libref/progress.h"
 #include "libverify/nodes/node_run.h"
+#include "libverify/nodes/shown_run.h"
 
 namespace msverify {
 namespace {
@@ -43,23 +44,8 @@ class TensorFiles {
   size_t count_ = 0;
 };
 
-}  // namespace
-
-std::string tensor_index_path(const std::string& directory) { return (fs::path(directory) / "tensors.json").string(); }
-
-std::vector<msconv::Tensor> run_saving_all_tensors(const Job& job, const Runner& runner, const std::string& directory) {
-  const std::string runner_name = runner.name(job.loaded.target);
-  if (!runner.is_built_in()) {
-    throw Error(fmt::format("--all-tensors takes the runners reference and emulate, not {}", runner_name));
-  }
-  const std::vector<msconv::Node>& steps = job.loaded.graph.nodes;
-  if (std::any_of(steps.begin(), steps.end(), msconv::is_assignment)) {
-    throw Error(job.loaded.graph.path + ": --all-tensors is unsupported for a graph that overwrites its inputs");
-  }
-
-  const msconv::LoadedGraph whole = job.whole();
-  const msconv::Graph& graph = whole.graph;
-  NodeRun run(whole, job, runner);
+void save_all(const msconv::Graph& graph, ValueSource& run, const std::string& runner_name, bool is_emulated,
+              const std::string& directory) {
   TensorFiles files(directory);
   const auto write_all = [&](const std::vector<ValueId>& values) {
     Json::Array written;
@@ -72,7 +58,7 @@ std::vector<msconv::Tensor> run_saving_all_tensors(const Job& job, const Runner&
   Json index = Json::Object{{"format", "msverify-tensors"},
                             {"path", graph.path},
                             {"runner", runner_name},
-                            {"emulated", runner.is_emulation()},
+                            {"emulated", is_emulated},
                             {"inputs", write_all(graph.inputs)}};
   Json::Array nodes;
   msref::Progress progress("saving nodes", graph.nodes.size());
@@ -88,6 +74,32 @@ std::vector<msconv::Tensor> run_saving_all_tensors(const Job& job, const Runner&
   }
   index.set("nodes", std::move(nodes));
   msconv::write_file(tensor_index_path(directory), {to_text(index, 1), "\n"});
+}
+
+}  // namespace
+
+std::string tensor_index_path(const std::string& directory) { return (fs::path(directory) / "tensors.json").string(); }
+
+std::vector<msconv::Tensor> run_saving_all_tensors(const Job& job, const Runner& runner, const std::string& directory) {
+  const std::string runner_name = runner.name(job.loaded.target);
+  if (!runner.is_built_in() && !runner.shows_inner_values()) {
+    throw Error(fmt::format("--all-tensors takes the runners reference, emulate and onnxruntime, not {}", runner_name));
+  }
+  const std::vector<msconv::Node>& steps = job.loaded.graph.nodes;
+  if (std::any_of(steps.begin(), steps.end(), msconv::is_assignment)) {
+    throw Error(job.loaded.graph.path + ": --all-tensors is unsupported for a graph that overwrites its inputs");
+  }
+
+  const msconv::LoadedGraph whole = job.whole();
+  if (runner.shows_inner_values()) {
+    const std::unique_ptr<ShownRun> run = runner.run_showing(job, whole.graph);
+    ValueSource& values = run->values();
+    run->begin_untouched();
+    save_all(whole.graph, values, runner_name, runner.is_emulation(), directory);
+    return run->untouched_results();
+  }
+  NodeRun run(whole, job, runner);
+  save_all(whole.graph, run, runner_name, runner.is_emulation(), directory);
   return run.results();
 }
 

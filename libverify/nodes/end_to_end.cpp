@@ -14,18 +14,26 @@ namespace {
 using msconv::Graph;
 
 // The relative error of a whole tensor that rounding is not expected to reach, as an angle. It decides no verdict.
-double suspicious_angle(const Graph& graph) {
+double suspicious_angle(const Graph& graph) { return has_narrow_floats(graph) ? 0.1 : 0.001; }
+
+}  // namespace
+
+bool has_narrow_floats(const Graph& graph) {
   const auto is_narrow = [](const msconv::Value& value) {
     return is_float(value.type.dtype) && size_of(value.type.dtype) == 2;
   };
-  return std::any_of(graph.values.begin(), graph.values.end(), is_narrow) ? 0.1 : 0.001;
+  return std::any_of(graph.values.begin(), graph.values.end(), is_narrow);
 }
-
-}  // namespace
 
 Judgement compare_end_to_end(const Graph& graph, std::span<const msconv::Tensor> inputs,
                              std::span<const std::optional<msconv::Tensor>> actual, const msref::Numerics& numerics,
                              const ClassicTolerance& classic) {
+  return compare_with(graph, msref::run_reference(graph, inputs, numerics), actual, numerics, classic);
+}
+
+Judgement compare_with(const Graph& graph, std::span<const msconv::Tensor> expected_results,
+                       std::span<const std::optional<msconv::Tensor>> actual, const msref::Numerics& numerics,
+                       const ClassicTolerance& classic) {
   // A graph that hands the expected results on.
   Graph expected{.path = graph.path};
   const std::vector<msconv::Result> results = results_of(graph);
@@ -34,7 +42,7 @@ Judgement compare_end_to_end(const Graph& graph, std::span<const msconv::Tensor>
     expected.inputs.push_back(expected.add_value({.name = value.name, .type = value.type}));
   }
   expected.outputs = expected.inputs;
-  Judgement judgement = judge(expected, msref::run_reference(graph, inputs, numerics), actual, numerics, classic);
+  Judgement judgement = judge(expected, expected_results, actual, numerics, classic);
 
   std::vector<std::optional<size_t>> producers(graph.values.size());
   for (size_t node = 0; node < graph.nodes.size(); ++node) {

@@ -11,6 +11,13 @@ Judgement compare_end_to_end(const msconv::Graph& graph, std::span<const msconv:
                              std::span<const std::optional<msconv::Tensor>> actual, const msref::Numerics& numerics,
                              const ClassicTolerance& classic = {});
 
+// The same against tensors that the caller has, one for each of the graph's results.
+Judgement compare_with(const msconv::Graph& graph, std::span<const msconv::Tensor> expected_results,
+                       std::span<const std::optional<msconv::Tensor>> actual, const msref::Numerics& numerics,
+                       const ClassicTolerance& classic = {});
+
+bool has_narrow_floats(const msconv::Graph& graph);  // Of 16 bits.
+
 // As judge(). A deep model is then undecided, so for each such result a finding says whether its errors look too large
 // for rounding.
 Judgement judge_final_results(const msconv::Graph& graph, std::span<const msconv::Tensor> inputs,

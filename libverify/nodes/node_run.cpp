@@ -10,7 +10,8 @@ using msconv::ValueId;
 
 bool goes_node_by_node(const Job& job, const Runner& runner) {
   const msconv::Graph& graph = job.loaded.graph;
-  return graph.is_model() && job.as_read != nullptr && job.as_read->graph.nodes.size() > 1 && runner.is_built_in() &&
+  return graph.is_model() && job.as_read != nullptr && job.as_read->graph.nodes.size() > 1 &&
+         (runner.is_built_in() || runner.shows_inner_values()) &&
          std::none_of(graph.nodes.begin(), graph.nodes.end(), msconv::is_assignment);
 }
 

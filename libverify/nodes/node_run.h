@@ -9,7 +9,8 @@
 namespace msverify {
 
 // Whether a case is run and judged node by node: a model of several nodes that overwrites no input, on a runner that
-// is our own arithmetic. Another runner's nodes would each be compiled alone, which is not how it runs a model.
+// is our own arithmetic or shows inner values. Another runner's nodes would each be compiled alone, which is not how it
+// runs a model.
 bool goes_node_by_node(const Job& job, const Runner& runner);
 
 // Runs a graph one node at a time, as far as is needed for the value that is asked for. Each node gets its inputs as

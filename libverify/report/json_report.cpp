@@ -55,6 +55,9 @@ void add_setting(Json& json, const CaseSetting& setting) {
   json.set("emulated", setting.is_emulated);
   json.set("software", text_or_null(setting.runner_info.software));
   json.set("device", text_or_null(setting.runner_info.device));
+  if (!setting.runner_model.empty()) {
+    json.set("runner_model", Json::Object{{"path", setting.runner_model}, {"judged_as", setting.judged_as}});
+  }
   json.set("seed", setting.seed);
   json.set("ms_version", text_or_null(setting.release));
   json.set("chip", text_or_null(setting.chip));
@@ -139,7 +142,9 @@ Json node_by_node_json(const NodeByNode& model) {
   const auto output_json = [](const ResultJudgement& result) -> Json {
     return Json::Object{{"name", result.name}, {"metrics", metrics_json(result.metrics)}};
   };
-  return Json::Object{{"nodes", count(model.nodes)}, {"end_to_end", list(model.end_to_end, output_json)}};
+  Json json = Json::Object{{"nodes", count(model.nodes)}, {"end_to_end", list(model.end_to_end, output_json)}};
+  if (model.is_changed_by_exposing) json.set("changed_by_exposing", *model.is_changed_by_exposing);
+  return json;
 }
 
 Json case_json(const CaseReport& report) {

@@ -226,7 +226,10 @@ class Child::Process {
     reap(pid_);
   }
 
-  void send_line(std::string_view line) { unsent_.append(line).push_back('\n'); }
+  void send_line(std::string_view line) {
+    unsent_.append(line).push_back('\n');
+    exchange(0);
+  }
   void close_channel() { channel_ = Descriptor(); }
   bool is_flooding() const { return received_.size() > kLongestReply; }
 
@@ -328,9 +331,17 @@ void Child::fail(const std::string& cause) {
 }
 
 std::string Child::request(std::string_view line, double least_seconds) {
+  post(line);
+  return reply(least_seconds);
+}
+
+void Child::post(std::string_view line) {
   output_.clear();
   if (!process_) start({});
   process_->send_line(line);
+}
+
+std::string Child::reply(double least_seconds) {
   const double seconds = setup_.timeout_seconds > 0 ? std::max(setup_.timeout_seconds, least_seconds) : 0;
   const Deadline deadline(seconds);
   while (true) {

@@ -52,6 +52,10 @@ class Child {
   // request after a ChildError goes to a new process. `least_seconds` lengthens a shorter time-out.
   std::string request(std::string_view line, double least_seconds = 0);
 
+  // The same in two halves, between which the program works alone. The time-out counts from the second.
+  void post(std::string_view line);
+  std::string reply(double least_seconds = 0);
+
   // Runs the program once, with these arguments added. Throws ChildError unless it exits with status 0.
   void run(const std::vector<std::string>& arguments);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "libconvert/support/text.h"
+#include "libverify/nodes/shown_run.h"
 
 namespace msverify {
 namespace {
@@ -23,6 +24,10 @@ msconv::LoadedGraph Job::whole() const {
   msconv::LoadedGraph graph = *as_read;
   msconv::check(graph, std::vector<std::optional<msconv::Tensor>>(inputs.begin(), inputs.end()));
   return graph;
+}
+
+std::unique_ptr<ShownRun> Runner::run_showing(const Job& job, const msconv::Graph& /*whole*/) const {
+  throw Error(name(job.loaded.target) + " does not show inner values");
 }
 
 void register_runner(RunnerKind kind) {

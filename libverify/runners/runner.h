@@ -20,6 +20,8 @@
 
 namespace msverify {
 
+class ShownRun;  // See nodes/shown_run.h.
+
 struct RunnerOptions {
   double timeout_seconds = 300;  // For one case; 0 is no limit.
 
@@ -34,6 +36,7 @@ struct Job {
   std::span<const msconv::Tensor> inputs;
   const msref::Numerics& numerics;               // What the reference will allow for.
   const msconv::LoadedGraph* as_read = nullptr;  // Before it; null where `loaded` is all there is.
+  std::string runner_model;                      // A file that the runner is to run in the graph's place, or empty.
 
   // The graph as the file has it, composites whole, checked, and with the sizes of these inputs. Its values have the
   // same ids in `loaded`.
@@ -57,6 +60,9 @@ class Runner {
   // As --runner spells it, with the chip that this target implies filled in. Never throws.
   virtual std::string name(const msconv::Target& target) const = 0;
 
+  // May begin a slow start, so that it overlaps with the caller's work. Never throws.
+  virtual void warm_up() const {}
+
   // Throws Error if what the runner needs is missing.
   virtual RunnerInfo info() const { return {}; }
 
@@ -67,6 +73,12 @@ class Runner {
 
   // It is our own arithmetic, which computes a node alone just as it does within a graph.
   virtual bool is_built_in() const { return false; }
+
+  virtual bool takes_runner_model() const { return false; }
+
+  // It runs a model whole, and can expose its inner values. `whole` is job.whole().graph, and outlives the run.
+  virtual bool shows_inner_values() const { return false; }
+  virtual std::unique_ptr<ShownRun> run_showing(const Job& job, const msconv::Graph& whole) const;
 
   // A tensor for each of msconv::results_of(job.loaded.graph). Throws Error if the runner refuses the graph or breaks.
   virtual std::vector<msconv::Tensor> run(const Job& job) const = 0;

@@ -33,6 +33,25 @@ def resnet18():
     return path
 
 
+def weighted_products(model):
+    """The nodes that multiply by a matrix or a kernel of weights, which is their second input."""
+    weights = {tensor.name for tensor in model.graph.initializer}
+    return [
+        node for node in model.graph.node if node.op_type in ("Conv", "MatMul", "Gemm") and node.input[1] in weights
+    ]
+
+
+def with_faults(model, nodes):
+    """The encoded model, with the weights of these nodes 0.1% too large."""
+    faulty = onnx.ModelProto()
+    faulty.CopyFrom(model)
+    names = {node.input[1] for node in nodes}
+    for tensor in faulty.graph.initializer:
+        if tensor.name in names:
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor) * np.float32(1.001), tensor.name))
+    return faulty.SerializeToString()
+
+
 def read_safetensors(path):
     data = Path(path).read_bytes()
     start = 8 + int.from_bytes(data[:8], "little")

@@ -1,0 +1,161 @@
+"""The runner onnxruntime, on small models. A wrapper around the real package plants the faults of a runtime."""
+
+import json
+import os
+import shlex
+import sys
+
+import numpy as np
+import onnx
+
+from harness import FAIL, PASS, ROOT, TROUBLE, UNDECIDED, elementwise, kernel, node, tensor, validate
+from onnx_models import OnnxTest, model, onnxruntime_results, op, value
+
+RUNNER = "--runner", f"onnxruntime:{sys.executable}"
+
+# Starts the adapter without the package onnx, and with FAULT in the runs that have a single output.
+WRAPPER = """
+import os, runpy, sys, time
+sys.modules["onnx"] = None
+import onnxruntime
+real = onnxruntime.InferenceSession.run
+def run(session, *arguments):
+    results = real(session, *arguments)
+    fault = os.environ["FAULT"] if len(results) == 1 and results[0].shape[0] == 4 else "1"
+    if fault == "crash":
+        os.kill(os.getpid(), 11)
+    if fault == "hang":
+        time.sleep(600)
+    return [result * result.dtype.type(fault) for result in results]
+onnxruntime.InferenceSession.run = run
+sys.argv = sys.argv[1:]
+sys.path.insert(0, os.path.dirname(sys.argv[0]))
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def layers(depth=3, faulty=None, dtype="float32", names="mt", rows=4):
+    """A chain of MatMul and Tanh, whose nodes are named as their results: m0, t0, m1, ..."""
+    random, nodes, weights, last = np.random.default_rng(0), [], {}, "x"
+    for i in range(depth):
+        weights[f"w{i}"] = (random.normal(0, 0.125, (64, 64)) * (1.01 if i == faulty else 1)).astype(dtype)
+        nodes += [op("MatMul", f"{last},w{i}", f"{names[0]}{i}"), op("Tanh", f"{names[0]}{i}", f"{names[1]}{i}")]
+        last = f"{names[1]}{i}"
+    return model(nodes, [value("x", [rows, 64], dtype)], [value(last, [rows, 64], dtype)], weights)
+
+
+def failing(case):
+    return [each["name"] for each in case["failing_nodes"]]
+
+
+class Models(OnnxTest):
+    def test_each_node_is_judged(self):
+        case = self.case(self.save(layers(12)), *RUNNER)
+        self.assertEqual([y["name"] for y in case["results"]], [f"{kind}{i}" for i in range(12) for kind in "mt"])
+        self.assertRegex(case["software"], r"^onnxruntime \d")
+        self.assertLess(case["node_by_node"]["end_to_end"][0]["metrics"]["max_abs_error"], 1e-5)
+
+    def test_float16_nodes_read_what_is_shown(self):
+        nodes = [op("Exp", "x", "a"), op("Sub", "a,one", "b"), op("Mul", "b,b", "y")]
+        proto = model(nodes, [value("x", [1000], "float16")], weights={"one": np.float16(1)})
+        self.compare(self.save(proto), self.save(layers(dtype="float16"), "layers.onnx"), *RUNNER)
+
+    def test_external_data(self):
+        (self.dir / "deep").mkdir()
+        onnx.save(layers(), self.dir / "deep/m.onnx", save_as_external_data=True, location="weights")
+        self.assertEqual(len(self.case("deep/m.onnx", *RUNNER)["results"]), 6)
+
+    def test_outputs_that_no_node_gives(self):
+        nodes = [op("Neg", "x", "a"), op("Abs", "a", "y")]
+        outputs = [value("x", [3]), value("w", [3]), value("y", [3])]
+        for name, weight in (("m.onnx", 1), ("other.onnx", 2)):
+            self.save(model(nodes, [value("x", [3])], outputs, {"w": np.full(3, weight, "float32")}), name)
+        self.assertCountEqual([y["name"] for y in self.case("m.onnx", *RUNNER)["results"]], "xway")
+        self.assertEqual(failing(self.case("other.onnx", "--against", "m.onnx", *RUNNER, status=FAIL)), ["w"])
+
+    def test_another_format_keeps_its_nodes(self):
+        self.call("msconv", "convert", self.save(layers()), "-o", "m.mindir")
+        expected = [y["producer"] for y in self.case("m.mindir", "--runner", "reference")["results"]]
+        self.assertEqual([y["producer"] for y in self.case("m.mindir", *RUNNER)["results"]], expected)
+        self.case("m.mindir", "--against", "m.onnx", *RUNNER)
+
+    def test_kernels(self):
+        x, y, total, fake = (tensor(name, [2, 3]) for name in ("x", "y", "total", "fake"))
+        update = kernel([x, y], [node("Add", [x, y], total), node("Assign", [x, total], fake)], [total, fake])
+        paths = self.write("add.json", elementwise("Add")), self.write("update.json", update)
+        self.compare(*paths, ROOT / "testdata/kernels/softmax.json", *RUNNER)
+
+    def test_all_tensors(self):
+        proto = layers()
+        self.msverify("run", self.save(proto), *RUNNER, "--all-tensors", "-o", "out")
+        index = json.loads((self.dir / "out/tensors.json").read_text())
+        validate(index, "tensors.schema.json")
+        feeds = {"x": np.load(self.dir / "out/in0.npy")}
+        np.testing.assert_array_equal(np.load(self.dir / "out/out0.npy"), onnxruntime_results(proto, feeds)[0])
+        del proto.graph.output[:]
+        proto.graph.output.extend(value(each.output[0], [4, 64]) for each in proto.graph.node)
+        for saved, expected in zip(index["nodes"], onnxruntime_results(proto, feeds), strict=True):
+            np.testing.assert_array_equal(np.load(self.dir / "out" / saved["outputs"][0]["file"]), expected)
+
+
+class OneFileAsAnother(OnnxTest):
+    def setUp(self):
+        super().setUp()
+        self.save(layers())
+        self.save(layers(faulty=1), "other.onnx")
+
+    def test_a_changed_weight_fails_its_node_alone(self):
+        for words in (("m.onnx", "--runner-model", "other.onnx"), ("other.onnx", "--against", "m.onnx")):
+            case = self.case(*words, *RUNNER, status=FAIL)
+            self.assertEqual([y["name"] for y in case["results"] if y["verdict"] != "pass"], ["m1"])
+            self.assertEqual(case["runner_model"], {"path": "other.onnx", "judged_as": "m.onnx"})
+            self.assertEqual(failing(self.case(*shlex.split(case["repeat"])[2:], status=FAIL)), ["m1"])
+
+    def test_values_of_other_names_are_judged_with_their_reader(self):
+        self.save(layers(faulty=1, names="nt"), "other.onnx")
+        case = self.case("other.onnx", "--against", "m.onnx", *RUNNER, status=FAIL)
+        self.assertEqual(failing(case), ["t1"])
+        self.assertIn("one of 2 nodes, from m1 on", case["findings"][0]["message"])
+
+    def test_what_cannot_stand_in_is_an_error(self):
+        self.save(model([op("Add", "a,b")], [value("a", [1]), value("b", [1])]), "sum.onnx")
+        (self.dir / "short.onnx").write_bytes((self.dir / "m.onnx").read_bytes()[:5000])
+        for other, cause in (("sum.onnx", "has the inputs a, b"), ("short.onnx", "short.onnx"), ("no.onnx", "no.onnx")):
+            self.msverify("compare", "m.onnx", *RUNNER, "--runner-model", other, status=TROUBLE, says=[cause])
+        words = "compare", "m.onnx", "--runner", "reference", "--runner-model", "other.onnx"
+        self.msverify(*words, status=TROUBLE, says=["cannot run one file in place of another"])
+
+
+class FaultyRuntime(OnnxTest):
+    def cases(self, fault, *words, status):
+        (self.dir / "wrapper.py").write_text(WRAPPER)
+        python = self.dir / "python"
+        python.write_text(f'#!/bin/sh\nFAULT={fault} exec {shlex.quote(sys.executable)} wrapper.py "$@"\n')
+        python.chmod(0o755)
+        return self.compare(*words, "--runner", f"onnxruntime:{python}", status=status)["cases"]
+
+    def test_a_small_change_by_exposing_is_told(self):
+        same = self.save(layers(rows=2), "same.onnx")
+        changed, unchanged = self.cases("1.000001", self.save(layers()), same, status=PASS)
+        self.assertTrue(changed["node_by_node"]["changed_by_exposing"])
+        self.assertIn("exposing inner values changed", changed["findings"][0]["message"])
+        self.assertEqual((unchanged["node_by_node"]["changed_by_exposing"], unchanged["findings"]), (False, []))
+
+    def test_a_wrong_untouched_result_never_passes(self):
+        paths = self.save(layers(1), "shallow.onnx"), self.save(layers(12), "deep.onnx")
+        shallow, deep = self.cases("1.002", *paths, status=FAIL)
+        self.assertEqual((shallow["verdict"], deep["verdict"]), ("fail", "undecided"))
+        self.assertIn("PROBABLY WRONG", deep["findings"][0]["message"])
+        self.cases("nan", "deep.onnx", status=(FAIL, UNDECIDED))
+
+    def test_a_crash_or_a_hang_is_an_error_and_the_batch_goes_on(self):
+        paths = self.save(layers()), self.save(layers(rows=2), "next.onnx")
+        for fault, cause in (("crash", "signal 11"), ("hang", "timed out")):
+            broken, following = self.cases(fault, *paths, "--timeout", "3", status=TROUBLE)
+            self.assertIn(cause, broken["error"])
+            self.assertEqual(following["verdict"], "pass")
+
+    def test_a_missing_package_is_an_error(self):
+        (self.dir / "onnxruntime.py").write_text("raise ModuleNotFoundError('no onnxruntime')")
+        environment = os.environ | {"PYTHONPATH": str(self.dir)}
+        self.msverify("compare", self.save(layers()), *RUNNER, env=environment, status=TROUBLE, says=["is not usable"])
