@@ -4,6 +4,8 @@ verdict  `msverify compare --inputs --outputs` against NumPy's op-by-op evaluati
          NumPy starts with its arrays in memory; msverify's time includes reading them from the page cache.
          Neither side's start-up counts in the first figure; the others add starting threads, then the whole process.
 check    `msconv check` on both folders of kernels, as a whole process, against json.loads in a running Python.
+dumps    `msverify diff --metrics msprobe` on two dumps of --dump-mib each, as a whole process, against the same
+         metrics in a running NumPy. Both read from the page cache. Runs only when asked for.
 memory   Peak resident memory beyond the inputs and outputs, on three large kernels. Runs only when asked for.
 models   MiniLM and ResNet-18: the reference with radii and a verdict for every node, against ReferenceEvaluator
          with neither. Loading the model counts on neither side. Downloads both; runs only when asked for.
@@ -33,6 +35,7 @@ from typing import Any
 
 import numpy as np
 
+import bench_dumps
 import bench_models
 import bench_polygraphy
 
@@ -225,6 +228,7 @@ def main() -> None:
     parts = {"memory": bench_memory, "check": bench_check, "verdict": bench_verdict, "ops": bench_ops}
     parts["models"] = lambda options: bench_models.bench(options.rounds, run)
     parts["fault"] = lambda options: bench_polygraphy.bench(options.rounds, run)
+    parts["dumps"] = lambda options: bench_dumps.bench(BIN / "msverify", options.dump_mib, options.rounds)
     parser = argparse.ArgumentParser("scripts/bench", None, __doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--only", action="append", choices=parts, help="default: check and verdict")
     parser.add_argument("--sample", type=int, default=100, help="kernels to time (default: %(default)s)")
@@ -232,6 +236,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="the best of these counts (default: %(default)s)")
     parser.add_argument("--min-elements", type=int, default=2**20, help="in the largest tensor (default: 2^20)")
     parser.add_argument("--max-elements", type=int, default=2**25, help="in the largest tensor (default: 2^25)")
+    parser.add_argument("--dump-mib", type=int, default=2048, help="the size of each dump (default: %(default)s)")
     parser.add_argument("--ge-ops", type=Path, metavar="DIR", help="a folder of GE headers, for the part ops")
     options = parser.parse_args()
     chosen = options.only or ["check", "verdict", *(["ops"] if options.ge_ops else [])]
@@ -239,7 +244,7 @@ def main() -> None:
         parser.error("the part ops needs a folder of headers in --ge-ops")
     if options.sample < 1 or options.rounds < 1:
         parser.error("--sample and --rounds must be at least 1")
-    if set(chosen) - {"ops", "models", "fault"} and not SHARED.is_dir():
+    if set(chosen) - {"dumps", "ops", "models", "fault"} and not SHARED.is_dir():
         sys.exit(f"the corpus is missing: there is no {SHARED}")
 
     print(f"{len(os.sched_getaffinity(0))} cores, NumPy {np.__version__}, best of {options.rounds}")
