@@ -26,10 +26,10 @@ FAULTY_LAYER = 10
 def polygraphy(model: Path, *arguments: str | Path) -> str:
     program = Path(sys.executable).with_name("polygraphy")
     command = [program, "run", model, "--onnxrt", "--onnx-outputs", "mark", "all", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)  # type: ignore[arg-type]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0 and "Accuracy Summary" not in done.stdout:
         sys.exit(done.stdout + done.stderr)
-    return str(done.stdout)
+    return done.stdout
 
 
 def flagged_by_polygraphy(log: str) -> str:
