@@ -254,6 +254,7 @@ class Writing(GeTest):
                 np.testing.assert_allclose(
                     onnxruntime_results(back, feeds), onnxruntime_results(source, feeds), atol=1e-6
                 )
+        self.call("msconv", "diff", "m.air", "m.ge.json")
         kinds = [node["type"] for node in json.loads((self.dir / "m.ge.json").read_text())["graph"][0]["op"]]
         self.assertEqual(
             [kind for kind in kinds if kind != "Const"],

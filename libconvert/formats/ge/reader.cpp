@@ -37,6 +37,15 @@ bool is_constant(const ge_ir::OpDef& op) {
   return op.type() == "Const" || op.type() == "Constant" || op.type() == "FileConstant";
 }
 
+// Whether the order of an operand's axes may matter to the operator.
+bool reads_formats(const std::string& type) {
+  const ge::Definition* known = ge_ops::find_graph_definition(type);
+  if (known == nullptr || type.starts_with("Resize") || type.starts_with("Adaptive")) return true;
+  return type == "BNInfer" || type == "PRelu" ||
+         std::any_of(known->attrs.begin(), known->attrs.end(),
+                     [](const ge::Attribute& attr) { return attr.name == "data_format"; });
+}
+
 class Reader {
  public:
   Reader(ge_ir::GraphDef& source, const std::string& path, Diagnostics& diagnostics)
@@ -275,7 +284,7 @@ class Reader {
       TensorType& type = graph_.values[node.inputs.back()].type;
       if (is_pooling && type.shape.size() == 4 && (format == "NCHW" || format == "NHWC")) type.layout = format;
     }
-    node.attrs.set(ge_ops::kInputFormats, std::move(formats));
+    if (reads_formats(source.type())) node.attrs.set(ge_ops::kInputFormats, std::move(formats));
     if (!source.subgraph_name().empty()) node.attrs.set(ge_ops::kHasSubgraphs, true);
     if (!is_pooling && (has_tiled(node.inputs) || has_tiled(node.outputs))) {
       node.attrs.set(ge_ops::kCompiled, "given only in tiles");
