@@ -44,9 +44,14 @@ Json mindspore_dump_settings(const DumpRequest& request) {
   if (!std::all_of(request.model.begin(), request.model.end(), is_plain)) {
     throw Error(fmt::format("MindSpore takes letters, digits, _ and - in a net's name, not '{}'", request.model));
   }
+  const std::string folder = absolute_folder(request);
+  if (!std::all_of(folder.begin(), folder.end(), [&](unsigned char c) { return is_plain(c) || c == '/'; })) {
+    throw Error(fmt::format(
+        "MindSpore takes letters, digits, _, - and / in a dump's path, not '{}'; give another --path", folder));
+  }
   const Json::Object common{{"op_debug_mode", 0},
                             {"dump_mode", request.operators.empty() ? 0 : 1},
-                            {"path", absolute_folder(request)},
+                            {"path", folder},
                             {"net_name", request.model.empty() ? "Net" : request.model},
                             {"iteration", request.steps},
                             {"saved_data", request.statistics_only ? "statistic" : "tensor"},

@@ -291,11 +291,12 @@ class Scan(DumpTest):
 
 class Config(DumpTest):
     def test_settings(self):
-        common = json.loads(self.msverify("dump-config", "--step", "0,5-8", "--op", "Add").stdout)[
-            "common_dump_settings"
-        ]
+        common = json.loads(
+            self.msverify("dump-config", "--step", "0,5-8", "--op", "Add", "--path", "/data/x/../dump").stdout
+        )["common_dump_settings"]
         self.assertEqual((common["iteration"], common["dump_mode"], common["kernels"]), ("0|5-8", 1, ["Add"]))
-        self.assertEqual(common["path"], str(self.dir.resolve() / "dump"))
+        self.assertEqual(common["path"], "/data/dump")
+        self.msverify("dump-config", "--path", "/data/v1.0", status=TROUBLE, says=["in a dump's path"])
         self.msverify("dump-config", "--for", "acl", "--model", "net", "-o", "acl.json", says=["aclInit"])
         self.assertEqual(json.loads((self.dir / "acl.json").read_text())["dump"]["dump_list"], [{"model_name": "net"}])
         self.msverify("dump-config", "--step", "8-5", status=TROUBLE, says=["rising"])
