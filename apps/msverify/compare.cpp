@@ -67,6 +67,7 @@ class Compare : public Command {
     const GraphFiles files = find_graph_files(files_);
     batch_.skipped_files = files.skipped;
     judge_all(files.paths);
+    if (runners_.front() != nullptr) batch_.against_path.clear();  // The cases read as those of --runner-model.
     if (!json_.silences_text()) print_lines(msverify::compare_text(batch_, verbose_));
     if (json_.is_wanted()) json_.write(msverify::compare_report(batch_));
     return exit_status();

@@ -6,7 +6,9 @@
 #include <chrono>
 #include <cmath>
 #include <map>
+#include <set>
 
+#include "libconvert/support/text.h"
 #include "libref/run.h"
 #include "libverify/nodes/end_to_end.h"
 #include "libverify/nodes/shown_run.h"
@@ -76,7 +78,7 @@ class UntouchedJudge {
     if (nodes_.verdict != Verdict::Fail) {
       if (!whole_) whole_ = judge(graph_, prepared_.inputs, untouched_, prepared_.numerics);
       const ResultJudgement& by_radius = whole_->results.at(result.index);
-      if (by_radius.verdict != Verdict::Undecided) {
+      if (by_radius.verdict == Verdict::Fail) {
         result = by_radius;
         return;
       }
@@ -105,14 +107,22 @@ std::vector<Tensor> outputs_in(ValueSource& values, const Graph& graph) {
 
 // Another model may name its values otherwise, and the verdict is then coarser.
 void note_joined_nodes(const Graph& graph, const NodeJudgement& nodes, Judgement& judgement) {
+  std::vector<size_t> without_verdict;
   for (const PieceJudgement& outcome : nodes.pieces) {
     const std::vector<size_t>& joined_nodes = outcome.piece.nodes;
+    without_verdict.insert(without_verdict.end(), joined_nodes.begin(), joined_nodes.end() - 1);
     if (joined_nodes.size() == 1 || outcome.verdict() == Verdict::Pass) continue;
     judgement.findings.push_back(
         {file_node(graph, joined_nodes.back()),
          fmt::format("is judged as one of {} nodes, from {} on, since the runner's model has no values of their names",
                      joined_nodes.size(), graph.nodes[joined_nodes.front()].name)});
   }
+  const std::set<size_t> distinct(without_verdict.begin(), without_verdict.end());
+  if (distinct.empty()) return;
+  judgement.findings.push_back(
+      {file_node(graph, *distinct.begin()),
+       fmt::format("the runner shows no result of {}, from this one on; each is judged with a node that reads it",
+                   msconv::counted(distinct.size(), "node"))});
 }
 
 }  // namespace

@@ -116,6 +116,8 @@ class OneFileAsAnother(OnnxTest):
         case = self.case("other.onnx", "--against", "m.onnx", *RUNNER, status=FAIL)
         self.assertEqual(failing(case), ["t1"])
         self.assertIn("one of 2 nodes, from m1 on", case["findings"][0]["message"])
+        self.assertIn("no result of 3 nodes", case["findings"][1]["message"])
+        self.msverify("compare", "other.onnx", "--against", "m.onnx", *RUNNER, status=FAIL, says=["radii"])
 
     def test_what_cannot_stand_in_is_an_error(self):
         self.save(model([op("Add", "a,b")], [value("a", [1]), value("b", [1])]), "sum.onnx")
@@ -143,8 +145,9 @@ class FaultyRuntime(OnnxTest):
 
     def test_a_wrong_untouched_result_never_passes(self):
         paths = self.save(layers(1), "shallow.onnx"), self.save(layers(12), "deep.onnx")
-        shallow, deep = self.cases("1.002", *paths, status=FAIL)
+        shallow, deep, middling = self.cases("1.002", *paths, self.save(layers(4)), status=FAIL)
         self.assertEqual((shallow["verdict"], deep["verdict"]), ("fail", "undecided"))
+        self.assertIn(middling["verdict"], ("fail", "undecided"))
         self.assertIn("PROBABLY WRONG", deep["findings"][0]["message"])
         self.cases("nan", "deep.onnx", status=(FAIL, UNDECIDED))
 
