@@ -7,8 +7,12 @@
 #include "apps/common/graph_files.h"
 #include "apps/common/terminal.h"
 #include "apps/msverify/case_flags.h"
+#include "apps/msverify/dump_flags.h"
+#include "libconvert/support/files.h"
 #include "libverify/against/against.h"
 #include "libverify/cases/side_by_side.h"
+#include "libverify/dumps/matching/compare_dump.h"
+#include "libverify/dumps/matching/dump_report.h"
 #include "libverify/report/json_report.h"
 
 namespace app {
@@ -35,6 +39,12 @@ class Compare : public Command {
     arguments.option("--against", "SOURCE", "Judge each FILE as a conversion of this graph, in any format",
                      batch_.against_path);
     arguments.option("--extract", "FROM:TO", "With --against: the part of SOURCE that FILE stands for", extract_);
+    arguments.option("--dump", "DIR", "Judge each operator of a dump on its own dumped inputs", dump_.path);
+    dump_flags_.declare(arguments);
+    arguments.option("--map", "FILE", "With --dump: pairs of a dumped operator's name and a node's", dump_.map_path);
+    arguments.option("--node", "NAME", "With --dump: judge this node alone", dump_.node);
+    arguments.choice("--metrics", {"msprobe"}, "With --dump: print that tool's columns as CSV", metrics_);
+    arguments.option("--csv", "PATH", "Write those columns there, and keep the text", csv_);
     flags_.declare(arguments);
     arguments.option("--repeat", "N", "Draw the inputs N times, with consecutive seeds",
                      [this](const std::string& text) { draws_ = parse_count(text, 1, 100000); });
@@ -50,6 +60,7 @@ class Compare : public Command {
   ExitStatus run() override {
     runners_ = runner_flags_.make_all();
     const bool judges_files = !batch_.outputs_path.empty();
+    take_dump_flags();
     if (!batch_.against_path.empty()) {
       if (judges_files || !runner_model_.empty()) throw Error("--against takes neither --outputs nor --runner-model");
       if (!runners_.empty() && !extract_.empty()) throw Error("give --extract or --runner, not both");
@@ -58,7 +69,7 @@ class Compare : public Command {
       throw Error("--extract needs --against");
     }
     if (!judges_files && runners_.empty()) {
-      throw Error("nothing to judge: give --runner, as in --runner emulate:ascend910b, or --outputs PATH");
+      throw Error("nothing to judge: give --runner, as in --runner emulate:ascend910b, --outputs PATH or --dump DIR");
     }
     if (judges_files && !runners_.empty()) throw Error("give --runner or --outputs, not both");
     if (judges_files && draws_ > 1) throw Error("--repeat needs a runner: the results of --outputs belong to one draw");
@@ -68,9 +79,48 @@ class Compare : public Command {
     batch_.skipped_files = files.skipped;
     judge_all(files.paths);
     if (runners_.front() != nullptr) batch_.against_path.clear();  // The cases read as those of --runner-model.
-    if (!json_.silences_text()) print_lines(msverify::compare_text(batch_, verbose_));
+    write_text_and_table();
     if (json_.is_wanted()) json_.write(msverify::compare_report(batch_));
     return exit_status();
+  }
+
+  void take_dump_flags() {
+    dump_.wants_msprobe_table = !metrics_.empty() || !csv_.empty();
+    if (dump_.path.empty()) {
+      if (dump_flags_.is_given() || !dump_.map_path.empty() || !dump_.node.empty() || dump_.wants_msprobe_table) {
+        throw Error("--rank, --step, --map, --node, --metrics and --csv need --dump");
+      }
+      return;
+    }
+    if (!runners_.empty() || !batch_.outputs_path.empty() || !batch_.against_path.empty() || !runner_model_.empty() ||
+        draws_ > 1) {
+      throw Error("--dump takes none of --runner, --runner-model, --outputs, --against and --repeat");
+    }
+    dump_.choice = dump_flags_.choice();
+    batch_.dump_path = dump_.path;
+    runners_.emplace_back();
+  }
+
+  void write_text_and_table() const {
+    std::string table;
+    for (const msverify::CaseReport& report : batch_.cases) table += report.dump ? report.dump->msprobe_table : "";
+    const bool has_table = dump_.wants_msprobe_table && batch_.verdict() != Verdict::Error;
+    if (has_table && !csv_.empty()) msconv::write_file(csv_, {table});
+    if (json_.silences_text()) return;
+    if (has_table && csv_.empty()) return print(table);
+    print_lines(msverify::compare_text(batch_, verbose_));
+  }
+
+  // The command repeats the first wrong node, if there is one.
+  std::vector<std::string> dump_words(const msverify::CaseReport& report) const {
+    std::vector<std::string> words{"--dump", dump_.path};
+    if (dump_.choice.rank) words.insert(words.end(), {"--rank", std::to_string(*dump_.choice.rank)});
+    if (dump_.choice.step) words.insert(words.end(), {"--step", std::to_string(*dump_.choice.step)});
+    if (!dump_.map_path.empty()) words.insert(words.end(), {"--map", dump_.map_path});
+    const std::vector<msverify::NodeRef> wrong = report.failing_nodes();
+    const std::string& node = wrong.empty() ? dump_.node : wrong.front().name;
+    if (!node.empty()) words.insert(words.end(), {"--node", node});
+    return words;
   }
 
   void judge_all(const std::vector<std::string>& paths) {
@@ -113,6 +163,7 @@ class Compare : public Command {
   }
 
   msverify::CaseReport judge_alone(const std::string& path, const msverify::CaseOptions& options) const {
+    if (!dump_.path.empty()) return msverify::compare_dump(path, dump_, options);
     if (batch_.against_path.empty() || runners_.front() != nullptr)
       return msverify::compare_case(path, runners_.front().get(), options);
     return msverify::compare_against(path, {batch_.against_path, extract_}, options);
@@ -124,7 +175,9 @@ class Compare : public Command {
     const auto add = [&words](const std::string& flag, const std::string& value) {
       words.insert(words.end(), {flag, value});
     };
-    if (!batch_.against_path.empty()) {
+    if (!dump_.path.empty()) {
+      for (const std::string& word : dump_words(report)) words.push_back(word);
+    } else if (!batch_.against_path.empty()) {
       add("--against", batch_.against_path);
       if (!extract_.empty()) add("--extract", extract_);
     }
@@ -159,6 +212,10 @@ class Compare : public Command {
   RunnerFlags runner_flags_;
   std::string runner_model_;
   std::string extract_;
+  msverify::DumpOptions dump_;
+  DumpFlags dump_flags_;
+  std::string metrics_;
+  std::string csv_;
   CaseFlags flags_;
   JsonOutput json_;
   msverify::Batch batch_;
@@ -171,6 +228,7 @@ class Compare : public Command {
 const Subcommand<Compare> kCompare("compare", "Judge a runner's results, or results in files, against the reference",
                                    {"msverify compare kernel.json --runner emulate:ascend910b",
                                     "msverify compare kernel.json --inputs data/ --outputs from_device/",
+                                    "msverify compare model.mindir --dump dump/",
                                     "msverify compare op.json --runner mindspore:old/bin/python --runner mindspore",
                                     "msverify compare kernels/ --runner emulate --repeat 3 --json report.json"});
 

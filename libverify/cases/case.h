@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -78,6 +79,8 @@ struct NodeByNode {
   std::optional<bool> is_changed_by_exposing;  // For a runner that ran the model a second time, untouched.
 };
 
+struct DumpReport;  // See dumps/matching/dump_report.h.
+
 struct CaseReport {
   CaseSetting setting;
   Verdict verdict = Verdict::Error;
@@ -91,6 +94,7 @@ struct CaseReport {
   double seconds = 0;                      // Reading the tensors, the reference and the verdict.
   std::string repeat;                      // A shell command, which the caller fills in.
   std::optional<AccuracyExcuse> excuse;
+  std::shared_ptr<const DumpReport> dump;
   std::optional<FreshRun> fresh_run;
   std::optional<RunnerComparison> beside;
   std::string inputs_drawn_for;  // Another runner, if this one alone would have had other inputs.

@@ -23,6 +23,7 @@ struct Batch {
   size_t skipped_files = 0;  // Under a directory, and holding no graph.
   std::string outputs_path;
   std::string against_path;
+  std::string dump_path;
   ClassicTolerance classic;
 
   size_t count(Verdict verdict) const {

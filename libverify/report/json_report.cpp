@@ -6,6 +6,8 @@
 #include <limits>
 #include <utility>
 
+#include "libverify/dumps/matching/dump_report.h"
+
 namespace msverify {
 namespace {
 
@@ -160,6 +162,7 @@ Json case_json(const CaseReport& report) {
   const auto convert = [&](const ResultJudgement& result) { return result_json(result, report); };
   json.set("results", list(report.judgement.results, convert));
   if (report.node_by_node) json.set("node_by_node", node_by_node_json(*report.node_by_node));
+  if (report.dump) json.set("dump", dump_json(*report.dump));
   json.set("fake_outputs", count(report.fake_outputs));
   json.set("findings", list(report.judgement.findings, finding_json));
   add_setting(json, report.setting);

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "libconvert/support/text.h"
+#include "libverify/dumps/matching/dump_report.h"
 #include "libverify/report/runner_text.h"
 
 namespace msverify {
@@ -22,6 +23,7 @@ using msconv::listed;
 // How many of each kind fit on one screen.
 constexpr size_t kResultsShown = 2;
 constexpr size_t kRemarksShown = 2;
+constexpr size_t kNodesShown = 12;
 constexpr size_t kNamesShown = 4;
 constexpr size_t kCasesShown = 8;
 constexpr size_t kErrorLinesShown = 12;
@@ -177,6 +179,7 @@ class CompareText {
   }
 
   std::string subject(const CaseSetting& setting) const {
+    if (!batch_.dump_path.empty()) return fmt::format("{} against {}", setting.path, batch_.dump_path);
     if (!batch_.against_path.empty()) return fmt::format("{} against {}", setting.path, batch_.against_path);
     return fmt::format("{} against {}{}", setting.path,
                        batch_.outputs_path.empty() ? setting.runner : batch_.outputs_path,
@@ -185,6 +188,7 @@ class CompareText {
 
   std::string outcome(const CaseReport& report) const {
     if (!report.error.empty()) return "nothing was judged";
+    if (report.dump) return dump_outcome(*report.dump);
     if (!report.culprits.empty()) return counted(report.culprits.size(), "node") + " changed";
     const std::string results = counted(report.judgement.results.size(), "result");
     if (report.verdict == Verdict::Pass) return fmt::format("{} within the {}", results, bound());
@@ -293,8 +297,7 @@ class CompareText {
     page_.row("covered", text);
   }
 
-  void node_by_node(const NodeByNode& model) {
-    page_.row("nodes", fmt::format("{}, each judged on the runner's own inputs to it", model.nodes));
+  void end_to_end(const NodeByNode& model) {
     std::vector<std::string> texts;
     texts.reserve(model.end_to_end.size());
     for (const ResultJudgement& result : model.end_to_end) {
@@ -303,6 +306,24 @@ class CompareText {
                                   std::isinf(result.metrics.smallest_atol) ? ", misplaced NaN or infinity" : ""));
     }
     page_.rows("end to end", texts, kResultsShown);
+  }
+
+  void node_by_node(const NodeByNode& model) {
+    page_.row("nodes", fmt::format("{}, each judged on the runner's own inputs to it", model.nodes));
+    end_to_end(model);
+  }
+
+  void remarks(const CaseReport& report) {
+    std::vector<std::string> findings;
+    findings.reserve(report.judgement.findings.size());
+    for (const Finding& finding : report.judgement.findings) {
+      findings.push_back(fmt::format("{}: {}", describe(finding.node), finding.message));
+    }
+    page_.rows("found", findings, kRemarksShown);
+    if (report.excuse) {
+      const std::vector<std::string> lines = excuse_lines(*report.excuse);
+      page_.rows("accuracy", lines, lines.size());
+    }
   }
 
   void judged_case(const CaseReport& report) {
@@ -319,16 +340,7 @@ class CompareText {
       page_.line(fmt::format("(-v shows {})", counted(results.size() - shown, "more result")));
     page_.line("");
 
-    std::vector<std::string> findings;
-    findings.reserve(report.judgement.findings.size());
-    for (const Finding& finding : report.judgement.findings) {
-      findings.push_back(fmt::format("{}: {}", describe(finding.node), finding.message));
-    }
-    page_.rows("found", findings, kRemarksShown);
-    if (report.excuse) {
-      const std::vector<std::string> lines = excuse_lines(*report.excuse);
-      page_.rows("accuracy", lines, lines.size());
-    }
+    remarks(report);
     if (report.fresh_run) page_.row("again", fresh_run_text(*report.fresh_run));
     page_.rows("differs", difference_texts(report), kRemarksShown);
     coverage(report);
@@ -342,11 +354,50 @@ class CompareText {
     }
   }
 
+  void dumped_node(const DumpedNode& node, std::span<const ResultJudgement> results, bool with_figures) {
+    page_.line(fmt::format("{}   {}", describe(node.node), to_string(results.front().type)));
+    for (const DumpRows& rows : rows_of_node(node)) page_.rows(rows.label, rows.texts, 1);
+    for (const ResultJudgement& result : results) {
+      if (result.verdict != node.verdict) continue;
+      if (results.size() > 1 || result.name != node.node.name) page_.row("  result", result.name);
+      if (result.worst) page_.row("  worst", worst_element(result));
+      if (result.outside > 0) page_.row("  outside", share_of(result.outside, result.sharpness.elements));
+      if (result.verdict == Verdict::Undecided) page_.row("  undecided", undecided_cause(result));
+      if (with_figures) figures(result);
+    }
+  }
+
+  // In execution order, since the first wrong node is the one to mend first.
+  void dumped_case(const CaseReport& report) {
+    const DumpReport& dump = *report.dump;
+    const Verdict of_interest = dump.count(Verdict::Fail) > 0 ? Verdict::Fail : Verdict::Undecided;
+    const bool shows_all = page_.is_verbose() || dump.nodes.size() == 1;
+    size_t shown = 0;
+    std::vector<std::string> others;
+    for (const DumpedNode& node : dump.nodes) {
+      if (node.verdict == Verdict::Error || (node.verdict != of_interest && !shows_all)) continue;
+      const auto results = std::span(report.judgement.results).subspan(node.first_result, node.results);
+      if (++shown > page_.limit(kResultsShown)) {
+        others.push_back(describe(node.node));
+      } else {
+        dumped_node(node, results, shows_all);
+      }
+    }
+    page_.rows(of_interest == Verdict::Fail ? "also wrong" : "undecided", others, kNodesShown);
+    if (shown > 0) page_.line("");
+    remarks(report);
+    for (const DumpRows& rows : dump_rows(dump, report.judgement)) page_.rows(rows.label, rows.texts, kNamesShown);
+    if (report.node_by_node) end_to_end(*report.node_by_node);
+    page_.setting(report.setting);
+  }
+
   void whole_case(const CaseReport& report) {
     page_.line(fmt::format("{}: {}", subject(report.setting), outcome(report)), report.verdict);
     warn_of_generated_inputs(report);
     page_.line("");
-    if (report.error.empty()) {
+    if (report.error.empty() && report.dump) {
+      dumped_case(report);
+    } else if (report.error.empty()) {
       judged_case(report);
     } else {
       page_.rows("cause", split_lines(report.error), kErrorLinesShown);
@@ -357,6 +408,7 @@ class CompareText {
 
   std::string cause_in_brief(const CaseReport& report) const {
     if (!report.error.empty()) return split_lines(report.error).front();
+    if (report.dump) return dump_outcome(*report.dump);
     const ResultJudgement& result = *results_by_urgency(report).front();
     std::string text = result.name + ": ";
     if (result.verdict == Verdict::Undecided) return text + undecided_cause(result);
