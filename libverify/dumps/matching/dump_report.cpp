@@ -23,7 +23,7 @@ size_t count_inheriting(const DumpReport& report) {
                                            [](const DumpedNode& node) { return node.inherits_error; }));
 }
 
-std::string describe(const ChangedInput& input) {
+std::string describe(const ChangedOperand& input) {
   const std::string_view origin = input.kind == "weight"  ? "the model's weight"
                                   : input.kind == "input" ? "the graph's input"
                                                           : "what its producer gave";
@@ -87,7 +87,7 @@ std::vector<DumpRows> rows_of_node(const DumpedNode& node) {
 std::vector<DumpRows> dump_rows(const DumpReport& report, const Judgement& judgement) {
   std::vector<std::string> changed;
   changed.reserve(report.changed_inputs.size());
-  for (const ChangedInput& input : report.changed_inputs) changed.push_back(describe(input));
+  for (const ChangedOperand& input : report.changed_inputs) changed.push_back(describe(input));
   std::vector<std::string> not_judged;
   std::vector<std::string> narrowed;
   for (const DumpedNode& node : report.nodes) {
@@ -130,7 +130,7 @@ Json dump_json(const DumpReport& report) {
                                     {"judged_in", node.narrowed_to.empty() ? Json() : Json(node.narrowed_to)}});
   }
   Json::Array changed;
-  for (const ChangedInput& input : report.changed_inputs) {
+  for (const ChangedOperand& input : report.changed_inputs) {
     changed.emplace_back(Json::Object{
         {"name", input.name}, {"kind", input.kind}, {"reader", node_json(input.reader)}, {"change", input.change}});
   }

@@ -20,7 +20,7 @@ struct DumpedNode {
   size_t results = 0;
 };
 
-struct ChangedInput {
+struct ChangedOperand {
   std::string name;
   std::string kind;  // "weight", "input", or "inner" for a tensor that is not what its producer gave.
   NodeRef reader;
@@ -32,7 +32,7 @@ struct DumpReport {
   std::string folder;
   std::string kind;
   std::vector<DumpedNode> nodes;  // In execution order.
-  std::vector<ChangedInput> changed_inputs;
+  std::vector<ChangedOperand> changed_inputs;
 
   size_t model_nodes = 0;
   size_t elided_nodes = 0;  // Views, repeats and constants, which a backend need not run.
