@@ -174,6 +174,9 @@ class Frameworks(ProgramTest):
         def cause_of(case):
             if (case["path"], release_of(case)) in excused:
                 return "coarse Exp or Tanh"
+            # Its result is that of a first moment which is updated twice.
+            if case["path"] == str(paths[0]) and release_of(case) == "2.0.0" and wrong_results(case) == {3}:
+                return "reads an input after overwriting it"
             is_known = case["verdict"] == "fail" and verdicts.get(Path(case["path"]).parent.name) == "wrong"
             return "writes a repeated output once" if is_known else None
 
