@@ -14,7 +14,8 @@
 
 namespace msverify {
 
-// Golden files hold generated inputs as a seed and a checksum. Raise this with any change to the bytes that a seed gives.
+// Golden files hold generated inputs as a seed and a checksum. Raise this with any change to the bytes that a seed
+// gives.
 inline constexpr int kGeneratorVersion = 1;
 
 struct Range {

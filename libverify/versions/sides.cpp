@@ -7,8 +7,8 @@
 #include <set>
 
 #include "libconvert/expand/expand.h"
-#include "libconvert/ops/algorithms.h"
 #include "libconvert/expand/provenance.h"
+#include "libconvert/ops/algorithms.h"
 #include "libconvert/ops/op.h"
 
 namespace msverify::versions {
