@@ -89,12 +89,13 @@ void drop_unused(Graph& graph) {
   };
   need(graph.outputs);
   std::vector<Node> kept;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+  std::reverse(graph.nodes.begin(), graph.nodes.end());
+  for (Node& node : graph.nodes) {
     const bool is_read =
-        std::any_of(node->outputs.begin(), node->outputs.end(), [&](ValueId id) { return is_needed[id]; });
-    if (!is_read && !is_assignment(*node)) continue;
-    need(node->inputs);
-    kept.push_back(std::move(*node));
+        std::any_of(node.outputs.begin(), node.outputs.end(), [&](ValueId id) { return is_needed[id]; });
+    if (!is_read && !is_assignment(node)) continue;
+    need(node.inputs);
+    kept.push_back(std::move(node));
   }
   graph.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
 
@@ -128,7 +129,7 @@ void name_uniquely(Graph& graph) {
   for (Node* node : unnamed) {
     const std::string op(node->op.substr(node->op.find('.') + 1));
     const std::string& stem = node->name.empty() ? node->origin : node->name;
-    node->name = node_names.like(stem.empty() ? op : stem + "/" + op);
+    node->name = node_names.like(stem.empty() ? op : fmt::format("{}/{}", stem, op));
   }
 
   UniqueNames value_names;

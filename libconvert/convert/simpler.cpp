@@ -97,8 +97,8 @@ void trans_data(Builder& b) {
     return b.add_result(leading_part(reshape(transposed(x, moving_last(rank, {1, 2, 0, 3})), padded), result));
   }
   const size_t rank = x.rank();
-  const Dim rows = result[rank - 1];
-  const Dim columns = result[rank - 2];
+  const Dim& rows = result[rank - 1];
+  const Dim& columns = result[rank - 2];
   Sizes tail(rank);
   tail[rank - 2] = b.size(rows * kFractalSide - x.shape()[rank - 2]);
   tail[rank - 1] = b.size(columns * kFractalSide - x.shape()[rank - 1]);

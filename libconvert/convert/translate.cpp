@@ -180,10 +180,11 @@ class Translator {
   // The step that gives the first result takes over the node's name.
   void push(std::vector<Node> steps, const Pending& replaced, bool is_rule, std::vector<Pending>& stack) {
     const std::vector<ValueId>& results = replaced.node.outputs;
-    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-      if (!results.empty() && step->outputs[0] == results[0]) step->name = replaced.node.name;
-      read_.insert(step->inputs.begin(), step->inputs.end());
-      stack.push_back({std::move(*step), replaced.level + 1, is_rule});
+    std::reverse(steps.begin(), steps.end());
+    for (Node& step : steps) {
+      if (!results.empty() && step.outputs[0] == results[0]) step.name = replaced.node.name;
+      read_.insert(step.inputs.begin(), step.inputs.end());
+      stack.push_back({std::move(step), replaced.level + 1, is_rule});
     }
   }
 

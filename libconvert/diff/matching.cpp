@@ -179,9 +179,9 @@ class Matcher {
   // Pairs the nodes whose results partners read in the same place.
   void match_from_outputs() {
     match_makers(in_order(older_.outputs, newer_.outputs));
-    for (auto node = older_.order.rbegin(); node != older_.order.rend(); ++node) {
-      if (!older_.is_lone(*node)) match_makers(aligned_operands(*node, older_.partner[*node]));
-    }
+    std::for_each(older_.order.rbegin(), older_.order.rend(), [&](size_t node) {
+      if (!older_.is_lone(node)) match_makers(aligned_operands(node, older_.partner[node]));
+    });
   }
 
   void match_makers(const std::vector<SourcePair>& places) {
