@@ -78,7 +78,7 @@ PreparedCase prepare_source(const Source& source, const Graph& converted, CaseOp
 Tensor as_declared(const Tensor& given, const Value& input) {
   const TensorType& type = input.type;
   const bool is_same_size = input.has_rank && is_static(type.shape) && element_count(type.shape) == Dim(given.size());
-  const Tensor shaped = is_same_size && given.size() == 1 ? given.reshaped(sizes_of(type.shape)) : given;
+  Tensor shaped = is_same_size && given.size() == 1 ? given.reshaped(sizes_of(type.shape)) : given;
   if (given.dtype() == type.dtype || is_complex(given.dtype()) || is_complex(type.dtype) ||
       is_float(given.dtype()) != is_float(type.dtype))
     return shaped;

@@ -118,9 +118,9 @@ Tensor gathered(const Tensor& stored, const Sizes& shape, Axes axes) {
   for (int64_t row = 0; row < plain.size() / last.size; ++row) {
     int64_t start = 0;
     int64_t rest = row;
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-      start += axis->offset(rest % axis->size);
-      rest /= axis->size;
+    for (size_t i = axes.size(); i-- > 0;) {
+      start += axes[i].offset(rest % axes[i].size);
+      rest /= axes[i].size;
     }
     for (int64_t done = 0; done < last.size; done += last.block, start += last.stride) {
       const size_t bytes = static_cast<size_t>(std::min(last.block, last.size - done)) * width;

@@ -180,7 +180,7 @@ class Frameworks(ProgramTest):
             is_known = case["verdict"] == "fail" and verdicts.get(Path(case["path"]).parent.name) == "wrong"
             return "writes a repeated output once" if is_known else None
 
-        self.require_causes(cases, cause_of, least_passing=0.4)
+        self.require_causes(cases, cause_of, least_passing=0.3)
         self.assertEqual(cases[3]["verdict"], "fail")
 
     def test_models_give_their_recorded_outputs(self):

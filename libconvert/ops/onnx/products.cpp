@@ -278,6 +278,7 @@ void determinant(Builder& b) {
          "a matrix of side {} is unsupported; take any but 1 to {} out of the model", side, kLargestDeterminant);
 
   std::vector<Expr> cells;
+  cells.reserve(static_cast<size_t>(side * side));
   for (int64_t i = 0; i < side * side; ++i)
     cells.push_back(part(part(x, row_axis, i / side, 1), row_axis + 1, i % side, 1));
   std::vector<std::optional<Expr>> minors(size_t{1} << side);
