@@ -29,7 +29,7 @@ bool is_tensor_file(const std::string& path) {
 
 // ONNX's test data numbers its files by position, whatever the tensors are called.
 std::string name_in_folder(const std::string& path) {
-  const std::string stem = fs::path(path).stem().string();
+  std::string stem = fs::path(path).stem().string();
   if (!has_extension(path, ".pb")) return stem;
   if (stem.starts_with("input_")) return "in" + stem.substr(6);
   return stem.starts_with("output_") ? "out" + stem.substr(7) : stem;
