@@ -20,7 +20,10 @@ MOST_ELEMENTS = 2**13
 class Headers(ProgramTest):
     def compile(self, source, root=ROOT):
         command = [os.environ.get("CXX", "c++"), "-std=c++20", "-fsyntax-only", "-I", root, "-isystem", HEADERS]
-        return subprocess.run([*command, "-x", "c++", "-"], input=source, text=True, capture_output=True, check=False)
+        # For a source on stdin, the working directory is searched first.
+        return subprocess.run(
+            [*command, "-x", "c++", "-"], input=source, cwd=root, text=True, capture_output=True, check=False
+        )
 
     def test_signatures_and_numbers(self):
         done = self.compile(CHECK)
