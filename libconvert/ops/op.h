@@ -37,9 +37,6 @@ struct OpDef {
   bool is_primitive = false;      // If it also has `expand`, that applies to a single-op request only, and once.
   std::string_view not_runnable;  // Why it is checked but never computed.
   std::string_view summary;       // One sentence for the manual.
-
-  // For a composite that a runner may compute whole by other legal algorithms: an expansion whose radius covers them.
-  void (*expand_whole)(Builder&) = nullptr;
 };
 
 // Define one at namespace scope in the family's file. That registers its operators.
