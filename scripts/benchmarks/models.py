@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import importlib
 import json
-import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from .common import Options, run, test_helper
 
 TOKENS = 128
 
@@ -25,7 +25,7 @@ def resnet18_inputs(random: np.random.Generator) -> dict[str, Any]:
     return {"input": random.standard_normal((1, 3, 224, 224), "float32")}
 
 
-def time_model(path: Path, inputs: dict[str, Any], rounds: int, run: Callable[..., str]) -> None:
+def time_model(path: Path, inputs: dict[str, Any], rounds: int) -> None:
     evaluator = importlib.import_module("onnx.reference").ReferenceEvaluator(str(path))
     peer, ours = [], []
     with tempfile.TemporaryDirectory() as scratch:
@@ -44,9 +44,11 @@ def time_model(path: Path, inputs: dict[str, Any], rounds: int, run: Callable[..
     print(f"{nodes:>7}{elements:>11}{min(peer) * 1e3:>14.0f}{min(ours) * 1e3:>13.0f}{min(peer) / min(ours):>7.1f}")
 
 
-def bench(rounds: int, run: Callable[..., str]) -> None:
-    sys.path.insert(0, str(Path(__file__).parent / "tests"))
-    models = importlib.import_module("real_models")
+def bench(options: Options) -> None:
+    """MiniLM and ResNet-18: the reference with radii and a verdict for every node, against ReferenceEvaluator with
+    neither. Loading the model counts on neither side. Downloads both.
+    """
+    models = test_helper("real_models")
     random = np.random.default_rng(0)
     print(f"{'model':<16}{'nodes':>7}{'elements':>11}{'evaluator ms':>14}{'msverify ms':>13}{'ratio':>7}")
     for name, path, inputs in (
@@ -54,4 +56,4 @@ def bench(rounds: int, run: Callable[..., str]) -> None:
         ("ResNet-18", models.resnet18(), resnet18_inputs(random)),
     ):
         print(f"{name:<16}", end="", flush=True)
-        time_model(path, inputs, rounds, run)
+        time_model(path, inputs, options.rounds)

@@ -12,13 +12,13 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from .common import Options, best_of, run, test_helper, timer
 
 FAULTY_LAYER = 10
 
@@ -42,20 +42,11 @@ def flagged_by_msverify(report: str) -> str:
     return f"{sum(result['verdict'] != 'pass' for result in case['results'])} of {len(case['results'])}"
 
 
-def best_times(steps: list[Callable[[], str]], rounds: int) -> list[float]:
-    """Taking turns spreads any other load over all steps."""
-    seconds: list[list[float]] = [[] for _ in steps]
-    for _ in range(rounds):
-        for step, times in zip(steps, seconds, strict=True):
-            start = time.perf_counter()
-            step()
-            times.append(time.perf_counter() - start)
-    return [min(times) for times in seconds]
-
-
-def bench(rounds: int, run: Callable[..., str]) -> None:
-    sys.path.insert(0, str(Path(__file__).parent / "tests"))
-    models = importlib.import_module("real_models")
+def bench(options: Options) -> None:
+    """Finding a 0.1% fault in one convolution of ResNet-18 on onnxruntime, against Polygraphy's comparison of all
+    tensors, as whole processes. Downloads the model.
+    """
+    models = test_helper("real_models")
     sound: Path = models.resnet18()
     model: Any = importlib.import_module("onnx").load(sound)
     layer = models.weighted_products(model)[FAULTY_LAYER]
@@ -77,7 +68,8 @@ def bench(rounds: int, run: Callable[..., str]) -> None:
             runner = "--runner", f"onnxruntime:{sys.executable}", "--runner-model", suspect
             return run("msverify", "compare", sound, *runner, "--inputs", scratch, "--json", "-", allowed=(0, 1))
 
-        saving, comparing, verifying = best_times([save, partial(compare, faulty), partial(verify, faulty)], rounds)
+        steps = timer(save), timer(partial(compare, faulty)), timer(partial(verify, faulty))
+        saving, comparing, verifying = best_of(options.rounds, steps)
         print(f"ResNet-18, with the weights of {layer.name} 0.1% too large")
         print(f"{'':<12}{'seconds':>8}{'flagged, faulty':>18}{'flagged, clean':>17}")
         for name, seconds, flagged in (

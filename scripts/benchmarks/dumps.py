@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-MIB = 2**20
+from .common import BIN, MIB, Options
+
 TENSOR_MIB = 32
 HEAP_LIMIT_MIB = 256
 COLUMNS = (
@@ -64,15 +65,18 @@ def limit_heap() -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (HEAP_LIMIT_MIB * MIB,) * 2)
 
 
-def bench(program: Path, dump_mib: int, rounds: int) -> None:
-    count = max(2, dump_mib // TENSOR_MIB)
+def bench(options: Options) -> None:
+    """`msverify diff --metrics msprobe` on two dumps of --dump-mib each, as a whole process, against the same metrics
+    in a running NumPy. Both read from the page cache.
+    """
+    count = max(2, options.dump_mib // TENSOR_MIB)
     peer, ours = [], []
     with tempfile.TemporaryDirectory() as scratch:
         a, b = Path(scratch, "a"), Path(scratch, "b")
         names = write_dumps((a, b), count)
-        command = [str(word) for word in (program, "diff", a, b, "--metrics", "msprobe")]
+        command = [str(word) for word in (BIN / "msverify", "diff", a, b, "--metrics", "msprobe")]
         # Taking turns spreads any other load over both sides.
-        for _ in range(rounds):
+        for _ in range(options.rounds):
             start = time.perf_counter()
             wanted = [numpy_metrics(a / name, b / name) for name in names]
             peer.append(time.perf_counter() - start)

@@ -1,0 +1,1 @@
+"""Times both programs against their peers. Every figure is a ratio within one run on one machine."""
