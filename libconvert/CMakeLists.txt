@@ -29,6 +29,6 @@ component_sources(sources tests)
 embed_files("${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp" "${PROJECT_SOURCE_DIR}/schemas/profiles" "*.json")
 add_component(convert ${sources} "${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp")
 target_link_libraries(convert PUBLIC fmt::fmt messages PRIVATE nlohmann_json::nlohmann_json PkgConfig::libzip)
-optimise_lightly(convert ops/composites ops/ge ops/layers ops/models ops/onnx formats/ge formats/mindir formats/onnx)
+optimise_lightly(convert ops/composites ops/ge ops/layers ops/models ops/onnx formats/ge formats/mindir formats/onnx report)
 
 add_component_tests(convert_tests SOURCES ${tests} LIBRARIES convert)

@@ -8,7 +8,7 @@
 #include "apps/common/terminal.h"
 #include "apps/msverify/case_flags.h"
 #include "apps/msverify/dump_flags.h"
-#include "libconvert/support/files.h"
+#include "apps/msverify/report_flags.h"
 #include "libverify/against/against.h"
 #include "libverify/cases/side_by_side.h"
 #include "libverify/dumps/matching/compare_dump.h"
@@ -43,8 +43,8 @@ class Compare : public Command {
     dump_flags_.declare(arguments);
     arguments.option("--map", "FILE", "With --dump: pairs of a dumped operator's name and a node's", dump_.map_path);
     arguments.option("--node", "NAME", "With --dump: judge this node alone", dump_.node);
-    arguments.choice("--metrics", {"msprobe"}, "With --dump: print that tool's columns as CSV", metrics_);
-    arguments.option("--csv", "PATH", "Write those columns there, and keep the text", csv_);
+    arguments.choice("--metrics", {"msprobe", "msverify"},
+                     "With --dump: print msprobe's columns as CSV, or have --csv write ours in their place", metrics_);
     flags_.declare(arguments);
     arguments.option("--repeat", "N", "Draw the inputs N times, with consecutive seeds",
                      [this](const std::string& text) { draws_ = parse_count(text, 1, 100000); });
@@ -53,7 +53,7 @@ class Compare : public Command {
     arguments.option("--atol", "X", "See --rtol; the one not given is 0", tolerance_into(batch_.classic.atol));
     arguments.flag("--allow-undecided", "Exit 0 for undecided", allow_undecided_);
     arguments.flag("--fail-fast", "Stop at the first fail", fail_fast_);
-    json_.declare(arguments);
+    reports_.declare(arguments);
     arguments.flag("-v,--verbose", "Show every case, result and input", verbose_);
   }
 
@@ -80,15 +80,14 @@ class Compare : public Command {
     judge_all(files.paths);
     if (runners_.front() != nullptr) batch_.against_path.clear();  // The cases read as those of --runner-model.
     write_text_and_table();
-    if (json_.is_wanted()) json_.write(msverify::compare_report(batch_));
+    if (reports_.is_wanted()) reports_.write(msverify::compare_report(batch_));
     return exit_status();
   }
 
   void take_dump_flags() {
-    dump_.wants_msprobe_table = !metrics_.empty() || !csv_.empty();
     if (dump_.path.empty()) {
-      if (dump_flags_.is_given() || !dump_.map_path.empty() || !dump_.node.empty() || dump_.wants_msprobe_table) {
-        throw Error("--rank, --step, --map, --node, --metrics and --csv need --dump");
+      if (dump_flags_.is_given() || !dump_.map_path.empty() || !dump_.node.empty() || !metrics_.empty()) {
+        throw Error("--rank, --step, --map, --node and --metrics need --dump");
       }
       return;
     }
@@ -96,18 +95,20 @@ class Compare : public Command {
         draws_ > 1) {
       throw Error("--dump takes none of --runner, --runner-model, --outputs, --against and --repeat");
     }
+    if (metrics_ == "msverify" && !reports_.is_wanted("--csv")) throw Error("--metrics msverify needs --csv PATH");
+    dump_.wants_msprobe_table = metrics_.empty() ? reports_.is_wanted("--csv") : metrics_ == "msprobe";
     dump_.choice = dump_flags_.choice();
     batch_.dump_path = dump_.path;
     runners_.emplace_back();
   }
 
-  void write_text_and_table() const {
+  void write_text_and_table() {
     std::string table;
     for (const msverify::CaseReport& report : batch_.cases) table += report.dump ? report.dump->msprobe_table : "";
     const bool has_table = dump_.wants_msprobe_table && batch_.verdict() != Verdict::Error;
-    if (has_table && !csv_.empty()) msconv::write_file(csv_, {table});
-    if (json_.silences_text()) return;
-    if (has_table && csv_.empty()) return print(table);
+    if (dump_.wants_msprobe_table) reports_.replace_csv(has_table ? std::optional(table) : std::nullopt);
+    if (reports_.silences_text()) return;
+    if (has_table && !reports_.is_wanted("--csv")) return print(table);
     print_lines(msverify::compare_text(batch_, verbose_));
   }
 
@@ -215,9 +216,8 @@ class Compare : public Command {
   msverify::DumpOptions dump_;
   DumpFlags dump_flags_;
   std::string metrics_;
-  std::string csv_;
   CaseFlags flags_;
-  JsonOutput json_;
+  ReportFlags reports_;
   msverify::Batch batch_;
   uint64_t draws_ = 1;
   bool allow_undecided_ = false;
