@@ -50,15 +50,14 @@ find_python() {
   return 1
 }
 
-# Exports MSVERIFY_MINDSPORE_<release>, unless it is set, as the Python of an environment with that release. The
-# arguments are the release, the version of Python, and further requirements.
-use_mindspore_release() {
-  local variable=MSVERIFY_MINDSPORE_${1//./_} python requirements=("mindspore==$1" decorator "${@:3}")
-  local venv=${XDG_CACHE_HOME:-$HOME/.cache}/msverify/mindspore-$1
+# Exports a variable, unless it is set, as the Python of an environment in the user's cache. The arguments are the
+# variable, the environment's name, the version of Python, and the requirements.
+use_environment() {
+  local variable=$1 venv=${XDG_CACHE_HOME:-$HOME/.cache}/msverify/$2 python requirements=("${@:4}")
   [[ -z ${!variable:-} ]] || return 0
   if [[ ! -x $venv/bin/python || $(cat "$venv/installed.txt" 2>/dev/null) != "${requirements[*]}" ]]; then
-    echo "Installing MindSpore $1 in $venv" >&2
-    python=$(find_python "$2")
+    echo "Installing $4 in $venv" >&2
+    python=$(find_python "$3")
     "$python" -m venv --clear "$venv"
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-cache-dir "${requirements[@]}" >&2
     echo "${requirements[*]}" >"$venv/installed.txt"
@@ -68,8 +67,13 @@ use_mindspore_release() {
 
 # The two real releases that the tests compare. Each takes about 3 GB.
 use_mindspore() {
-  use_mindspore_release 2.0.0 3.9 'numpy<1.24' 'pillow<10'
-  use_mindspore_release 2.10.0 3.11 'numpy<2'
+  use_environment MSVERIFY_MINDSPORE_2_0_0 mindspore-2.0.0 3.9 mindspore==2.0.0 decorator 'numpy<1.24' 'pillow<10'
+  use_environment MSVERIFY_MINDSPORE_2_10_0 mindspore-2.10.0 3.11 mindspore==2.10.0 decorator 'numpy<2'
+}
+
+# A peer of the benchmark.
+use_torch() {
+  use_environment MSVERIFY_TORCH torch 3.11 torch==2.13.0 numpy==2.4.6
 }
 
 # Exports MSVERIFY_ACL_INCLUDE, unless it is set, as the AscendCL headers of the torch-npu wheel. Needs use_python.

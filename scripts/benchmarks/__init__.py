@@ -1,1 +1,3 @@
-"""Times both programs against their peers. Every figure is a ratio within one run on one machine."""
+"""Times both programs against their peers. Every figure is a ratio within one run on one machine;
+that of several kernels is their geometric mean.
+"""

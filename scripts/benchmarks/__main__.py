@@ -12,7 +12,21 @@ from pathlib import Path
 
 import numpy as np
 
-from . import check, dumps, fault, ge_ops, kernels, memory, models
+from . import (
+    against_numpy,
+    against_read,
+    against_torch,
+    check,
+    dumps,
+    fault,
+    ge_ops,
+    layers,
+    memory,
+    models,
+    products,
+    stored_results,
+    threads,
+)
 from .common import CORES, SHARED, Options
 
 
@@ -31,7 +45,13 @@ DEFAULT_GROUP = "speed"
 # They run in this order. Memory comes first, since a child's peak counts from this process's size.
 SECTIONS = (
     Section("memory", memory.bench, needs_corpus=True),
-    Section("numpy", kernels.bench, "speed", needs_corpus=True),
+    Section("numpy", against_numpy.bench, "speed", needs_corpus=True),
+    Section("torch", against_torch.bench, "speed", needs_corpus=True),
+    Section("read", against_read.bench, "speed", needs_corpus=True),
+    Section("products", products.bench, "speed"),
+    Section("layers", layers.bench, "speed"),
+    Section("stored", stored_results.bench, "speed"),
+    Section("threads", threads.bench, "speed"),
     Section("check", check.bench, needs_corpus=True),
     Section("ops", ge_ops.bench),
     Section("models", models.bench),
@@ -64,6 +84,7 @@ def parse_options() -> Options:
     flag("--only", action="append", choices=names, metavar="NAME", help=f"section or group (default: {DEFAULT_GROUP})")
     flag("-v", "--verbose", action="store_true", help="print a line for each kernel")
     flag("--sample", type=positive, help="how many kernels to take (default: each section has its own)")
+    flag("--match", default="", metavar="TEXT", help="take only kernels whose names have this text")
     flag("--seed", type=int, default=0, help="of the sample (default: %(default)s)")
     flag("--rounds", type=positive, default=3, help="the best of these counts (default: %(default)s)")
     flag("--min-elements", type=positive, default=2**20, help="in a kernel's largest tensor (default: 2^20)")

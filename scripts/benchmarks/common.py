@@ -59,3 +59,14 @@ def best_of(rounds: int, timers: Sequence[Callable[[], float]]) -> list[float]:
 
 def timer(action: Callable[[], object]) -> Callable[[], float]:
     return lambda: seconds(action)
+
+
+def blas_timer(action: Callable[[], object]) -> Callable[[], float]:
+    """For an action with a matrix product, after which NumPy's threads spin for a while."""
+
+    def time_and_wait() -> float:
+        taken = seconds(action)
+        time.sleep(0.2)
+        return taken
+
+    return time_and_wait
