@@ -1,19 +1,17 @@
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cerrno>  // Declares program_invocation_name.
-#include <iterator>
+#include <utility>
 
 #include "apps/common/graph_files.h"
 #include "apps/common/terminal.h"
 #include "apps/msverify/case_flags.h"
 #include "apps/msverify/dump_flags.h"
 #include "apps/msverify/report_flags.h"
-#include "libverify/against/against.h"
-#include "libverify/cases/side_by_side.h"
-#include "libverify/dumps/matching/compare_dump.h"
+#include "apps/msverify/shard_flag.h"
 #include "libverify/dumps/matching/dump_report.h"
 #include "libverify/report/json_report.h"
+#include "libverify/suite/compare_suite.h"
 
 namespace app {
 namespace {
@@ -30,6 +28,14 @@ Argument::Accept tolerance_into(std::optional<double>& tolerance) {
 
 class Compare : public Command {
   void declare(Arguments& arguments) override {
+    Arguments settings;
+    declare_settings(settings);
+    shard_.declare(arguments, settings);
+    reports_.declare(arguments);
+    arguments.flag("-v,--verbose", "Show every case, result and input", verbose_);
+  }
+
+  void declare_settings(Arguments& arguments) {
     arguments.positionals("FILE", "Graph kernels, single operators, or directories of them", files_);
     runner_flags_.declare(arguments, "May be repeated. Judge").repeatable();
     arguments.option("--runner-model", "OTHER", "A file for the runner to run in place of FILE, and be judged as FILE",
@@ -53,8 +59,6 @@ class Compare : public Command {
     arguments.option("--atol", "X", "See --rtol; the one not given is 0", tolerance_into(batch_.classic.atol));
     arguments.flag("--allow-undecided", "Exit 0 for undecided", allow_undecided_);
     arguments.flag("--fail-fast", "Stop at the first fail", fail_fast_);
-    reports_.declare(arguments);
-    arguments.flag("-v,--verbose", "Show every case, result and input", verbose_);
   }
 
   ExitStatus run() override {
@@ -80,8 +84,14 @@ class Compare : public Command {
     judge_all(files.paths);
     if (runners_.front() != nullptr) batch_.against_path.clear();  // The cases read as those of --runner-model.
     write_text_and_table();
-    if (reports_.is_wanted()) reports_.write(msverify::compare_report(batch_));
+    if (reports_.is_wanted()) reports_.write(report(), part_remarks(part_ ? &*part_ : nullptr));
     return exit_status();
+  }
+
+  msconv::Json report() const {
+    msconv::Json json = msverify::compare_report(batch_);
+    if (part_) mark_as_part(json, *part_, {"compare", shard_.settings()});
+    return json;
   }
 
   void take_dump_flags() {
@@ -109,7 +119,8 @@ class Compare : public Command {
     if (dump_.wants_msprobe_table) reports_.replace_csv(has_table ? std::optional(table) : std::nullopt);
     if (reports_.silences_text()) return;
     if (has_table && !reports_.is_wanted("--csv")) return print(table);
-    print_lines(msverify::compare_text(batch_, verbose_));
+    const msverify::Lines lines = msverify::compare_text(batch_, verbose_);
+    print_lines(part_ ? part_text(*part_, lines) : lines);
   }
 
   // The command repeats the first wrong node, if there is one.
@@ -125,49 +136,24 @@ class Compare : public Command {
   }
 
   void judge_all(const std::vector<std::string>& paths) {
-    msverify::CaseOptions options = flags_.apply();
-    options.outputs_path = batch_.outputs_path;
-    options.classic = batch_.classic;
-    options.runner_model = runner_model_;
-    const size_t total = paths.size() * runners_.size() * draws_;
-    for (const std::string& path : paths) {
-      if (!judge_file(path, msverify::options_for_file(options, path), total)) break;
+    msverify::CompareRequest request{.paths = paths,
+                                     .options = flags_.apply(),
+                                     .dump = dump_,
+                                     .against = {batch_.against_path, extract_},
+                                     .draws = draws_,
+                                     .fails_fast = fail_fast_,
+                                     .shard = shard_.shard()};
+    request.options.outputs_path = batch_.outputs_path;
+    request.options.classic = batch_.classic;
+    request.options.runner_model = runner_model_;
+    for (const auto& runner : runners_) {
+      if (runner != nullptr) request.runners.push_back(runner.get());
     }
-    batch_.not_run = total - batch_.cases.size();
-  }
-
-  // The runners take turns on each draw, and the report lists the draws of each runner together. Returns whether to
-  // go on.
-  bool judge_file(const std::string& path, msverify::CaseOptions options, size_t total) {
-    std::vector<std::vector<msverify::CaseReport>> by_runner(runners_.size());
-    size_t started = batch_.cases.size();
-    bool goes_on = true;
-    // With a runner, FILE --against SOURCE is SOURCE --runner-model FILE.
-    const bool stands_in = !batch_.against_path.empty() && runners_.front() != nullptr;
-    if (stands_in) options.runner_model = path;
-    const std::string& judged = stands_in ? batch_.against_path : path;
-    for (uint64_t draw = 0; draw < draws_ && goes_on; ++draw, ++options.generation.seed) {
-      msverify::SideBySide side_by_side(judged, options);
-      for (size_t i = 0; i < runners_.size() && goes_on; ++i) {
-        show_progress(fmt::format("[{}/{}] {}", ++started, total, path));
-        msverify::CaseReport& report = by_runner[i].emplace_back(
-            runners_.size() > 1 ? side_by_side.compare(*runners_[i]) : judge_alone(judged, options));
-        report.setting.path = path;
-        report.repeat = repeat_command(report);
-        goes_on = !fail_fast_ || report.failing_nodes().empty();
-      }
-    }
-    for (std::vector<msverify::CaseReport>& reports : by_runner) {
-      std::move(reports.begin(), reports.end(), std::back_inserter(batch_.cases));
-    }
-    return goes_on;
-  }
-
-  msverify::CaseReport judge_alone(const std::string& path, const msverify::CaseOptions& options) const {
-    if (!dump_.path.empty()) return msverify::compare_dump(path, dump_, options);
-    if (batch_.against_path.empty() || runners_.front() != nullptr)
-      return msverify::compare_case(path, runners_.front().get(), options);
-    return msverify::compare_against(path, {batch_.against_path, extract_}, options);
+    msverify::CompareOutcome outcome = msverify::compare_suite(request, show_progress);
+    batch_.cases = std::move(outcome.cases);
+    batch_.not_run = outcome.not_run;
+    part_ = std::move(outcome.part);
+    for (msverify::CaseReport& report : batch_.cases) report.repeat = repeat_command(report);
   }
 
   std::string repeat_command(const msverify::CaseReport& report) const {
@@ -202,10 +188,8 @@ class Compare : public Command {
   }
 
   ExitStatus exit_status() const {
-    const Verdict verdict = batch_.verdict();
-    if (verdict == Verdict::Error) return ExitStatus::Trouble;
-    if (verdict == Verdict::Fail) return ExitStatus::Negative;
-    return verdict == Verdict::Undecided && !allow_undecided_ ? ExitStatus::Undecided : ExitStatus::Success;
+    if (part_ && part_->items.empty()) return ExitStatus::Success;
+    return status_of(batch_.verdict(), allow_undecided_);
   }
 
   std::vector<std::string> files_;
@@ -217,8 +201,10 @@ class Compare : public Command {
   DumpFlags dump_flags_;
   std::string metrics_;
   CaseFlags flags_;
+  ShardFlag shard_;
   ReportFlags reports_;
   msverify::Batch batch_;
+  std::optional<msverify::SuitePart> part_;
   uint64_t draws_ = 1;
   bool allow_undecided_ = false;
   bool fail_fast_ = false;

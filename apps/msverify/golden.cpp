@@ -6,6 +6,7 @@
 #include "apps/common/graph_files.h"
 #include "apps/common/terminal.h"
 #include "apps/msverify/case_flags.h"
+#include "apps/msverify/shard_flag.h"
 #include "libconvert/support/open_file.h"
 #include "libverify/golden/recording.h"
 #include "libverify/golden/report.h"
@@ -59,19 +60,23 @@ class GoldenCommand : public Command {
     if (!json_.silences_text()) print_lines(lines);
   }
 
-  ExitStatus report(const msverify::SuiteChange& suite) const {
-    show(msverify::change_text(suite, verbose_));
-    if (json_.is_wanted()) json_.write(msverify::change_report(suite));
-    const Verdict verdict = suite.verdict();
-    if (verdict == Verdict::Error) return ExitStatus::Trouble;
-    if (verdict == Verdict::Fail) return ExitStatus::Negative;
-    return verdict == Verdict::Undecided && !allow_undecided_ ? ExitStatus::Undecided : ExitStatus::Success;
+  // `part` is null unless the cases are those of one shard.
+  ExitStatus report(const msverify::SuiteChange& suite, const msverify::SuitePart* part = nullptr) const {
+    const msverify::Lines lines = msverify::change_text(suite, verbose_);
+    show(part != nullptr ? part_text(*part, lines) : lines);
+    if (json_.is_wanted()) {
+      msconv::Json json = msverify::change_report(suite);
+      if (part != nullptr) mark_as_part(json, *part, {"golden check", shard_.settings()});
+      json_.write(json);
+    }
+    return part != nullptr && part->items.empty() ? ExitStatus::Success : status_of(suite.verdict(), allow_undecided_);
   }
 
   std::string path_;
   std::vector<std::string> only_;
   CaseFlags flags_;
   RunnerFlags runner_;
+  ShardFlag shard_;
   JsonOutput json_;
   bool allow_undecided_ = false;
   bool verbose_ = false;
@@ -142,19 +147,25 @@ class List : public GoldenCommand {
 
 class Check : public GoldenCommand {
   void declare_own(Arguments& arguments) override {
-    arguments.positional("GOLDEN", "A golden file", path_);
-    runner_.declare(arguments, "In place of today's reference, check");
-    declare_only(arguments, "Check this case alone; may be repeated");
-    declare_resources(arguments);
-    arguments.flag("--allow-undecided", "Exit 0 for undecided", allow_undecided_);
-    arguments.flag("--fail-fast", "Stop at the first change", fail_fast_);
+    Arguments settings;
+    settings.positional("GOLDEN", "A golden file", path_);
+    runner_.declare(settings, "In place of today's reference, check");
+    declare_only(settings, "Check this case alone; may be repeated");
+    declare_resources(settings);
+    settings.flag("--allow-undecided", "Exit 0 for undecided", allow_undecided_);
+    settings.flag("--fail-fast", "Stop at the first change", fail_fast_);
+    shard_.declare(arguments, settings);
   }
 
   ExitStatus run() override {
     protect(path_);
     flags_.apply();
     const GoldenReader file(path_);
-    return report(check_suite(file, select_cases(file, only_), make_runner().get(), fail_fast_, show_case));
+    const std::vector<size_t> selected = select_cases(file, only_);
+    const std::unique_ptr<msverify::Runner> runner = make_runner();
+    if (!shard_.shard()) return report(check_suite(file, selected, runner.get(), fail_fast_, show_case));
+    const auto [suite, part] = check_shard(file, selected, *shard_.shard(), runner.get(), fail_fast_, show_case);
+    return report(suite, &part);
   }
 
   bool fail_fast_ = false;

@@ -14,6 +14,7 @@ class ReportFlags {
  public:
   // `command` heads the reports.
   explicit ReportFlags(std::string command = "msverify compare") : command_(std::move(command)) {}
+  void name_command(std::string command) { command_ = std::move(command); }
 
   void declare(Arguments& arguments);
 

@@ -12,6 +12,7 @@
 #include <fstream>
 
 #include "libconvert/support/error.h"
+#include "libconvert/tensor/shared_memory_limit.h"
 
 namespace msconv {
 namespace {
@@ -22,6 +23,8 @@ constexpr size_t kMappedFrom = size_t{4} << 20;
 
 std::atomic<uint64_t> chosen_limit{0};
 std::atomic<uint64_t> bytes_in_use{0};
+std::atomic<bool> is_limit_shared{false};
+std::atomic<uint64_t> refusals{0};
 
 uint64_t machine_memory() {
   uint64_t bytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
@@ -36,7 +39,7 @@ uint64_t machine_memory() {
 uint64_t memory_limit() {
   if (const uint64_t chosen = chosen_limit; chosen != 0) return chosen;
   static const uint64_t machine = machine_memory();
-  return machine;
+  return is_limit_shared ? machine / 2 : machine;
 }
 
 void reserve(size_t bytes) {
@@ -44,6 +47,7 @@ void reserve(size_t bytes) {
   uint64_t in_use = bytes_in_use;
   do {
     if (bytes > limit || in_use > limit - bytes) {
+      ++refusals;
       throw Error(fmt::format("out of memory: a tensor needs {}, {} are in use, and {} is {}", describe_bytes(bytes),
                               describe_bytes(in_use), chosen_limit != 0 ? "--max-memory" : "this machine's memory",
                               describe_bytes(limit)));
@@ -64,7 +68,24 @@ void* take_from_heap(size_t bytes, bool zeroed) {
   return zeroed ? std::memset(data, 0, bytes) : data;
 }
 
+[[noreturn]] void count_refusal_of_new() {
+  ++refusals;
+  throw std::bad_alloc();
+}
+
 }  // namespace
+
+SharedMemoryLimit::SharedMemoryLimit()
+    : earlier_refusals_(refusals), earlier_handler_(std::set_new_handler(count_refusal_of_new)) {
+  is_limit_shared = true;
+}
+
+SharedMemoryLimit::~SharedMemoryLimit() {
+  is_limit_shared = false;
+  std::set_new_handler(earlier_handler_);
+}
+
+bool SharedMemoryLimit::has_refused() const { return refusals != earlier_refusals_; }
 
 void set_memory_limit(uint64_t bytes) { chosen_limit = bytes; }
 
@@ -73,6 +94,7 @@ std::shared_ptr<void> allocate(size_t bytes, bool zeroed) {
   void* data = bytes >= kMappedFrom ? map_pages(bytes) : take_from_heap(bytes, zeroed);
   if (data == nullptr) {
     bytes_in_use -= bytes;
+    ++refusals;
     throw Error(fmt::format("out of memory: the system refused {} for a tensor", describe_bytes(bytes)));
   }
   const auto release = [bytes](void* block) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -84,7 +85,17 @@ std::string innermost_cause() {
   return cause;
 }
 
+std::mutex library_mutex;
+
 }  // namespace
+
+Hdf5Turn::Hdf5Turn() {
+  library_mutex.lock();
+  H5dont_atexit();
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // A thread-safe build of the library keeps this for each thread.
+}
+
+Hdf5Turn::~Hdf5Turn() { library_mutex.unlock(); }
 
 Hdf5Handle::~Hdf5Handle() {
   if (id_ >= 0) H5Idec_ref(id_);

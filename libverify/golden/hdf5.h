@@ -9,6 +9,15 @@
 
 namespace msverify {
 
+// The library serves one thread at a time. Where several run, each holds one of these while it uses any object.
+class Hdf5Turn {
+ public:
+  Hdf5Turn();
+  Hdf5Turn(const Hdf5Turn&) = delete;
+  Hdf5Turn& operator=(const Hdf5Turn&) = delete;
+  ~Hdf5Turn();
+};
+
 // Owns an identifier of any kind.
 class Hdf5Handle {
  public:

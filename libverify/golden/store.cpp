@@ -98,6 +98,7 @@ std::unique_ptr<msconv::TensorStore> open_golden_store(const std::string& spelli
   if (end == std::string::npos || end == 0) return nullptr;
   const std::string path = spelling.substr(0, end);
 
+  const Hdf5Turn turn;
   static std::map<std::string, OpenSuite> opened;
   const OpenSuite& suite = opened.try_emplace(path, path).first->second;
   const size_t index = end == spelling.size() ? suite.case_for(graph) : suite.file().find(spelling.substr(end + 1));

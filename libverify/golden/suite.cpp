@@ -9,6 +9,8 @@
 #include <utility>
 
 #include "libverify/golden/recording.h"
+#include "libverify/suite/cost.h"
+#include "libverify/suite/schedule.h"
 
 namespace msverify {
 namespace {
@@ -151,14 +153,42 @@ std::vector<size_t> select_cases(const GoldenReader& file, const std::vector<std
 SuiteChange check_suite(const GoldenReader& file, const std::vector<size_t>& selected, const Runner* runner,
                         bool fails_fast, const Progress& progress) {
   SuiteChange suite{.old_path = file.path()};
-  Recorder recorder;
-  for (const size_t index : selected) {
-    progress(suite.cases.size(), selected.size(), file.names()[index]);
-    suite.cases.push_back(check_case(file.read(index), runner, recorder));
-    if (fails_fast && suite.cases.back().change == Change::Changed) break;
-  }
+  suite.cases.resize(selected.size());
+  const bool may_run_side_by_side = selected.size() > 1 && (runner == nullptr || runner->is_built_in());
+  std::vector<Recorder> recorders(may_run_side_by_side ? available_lanes() : 1);
+  const auto read = [&](size_t job) {
+    const Hdf5Turn turn;
+    return file.read(selected[job]);
+  };
+  const auto run = [&](size_t job, size_t lane) {
+    suite.cases[job] = check_case(read(job), runner, recorders[lane]);
+    return !fails_fast || suite.cases[job].change != Change::Changed;
+  };
+  const auto announce = [&](size_t job) { progress(job, selected.size(), file.names()[selected[job]]); };
+  suite.cases.resize(run_jobs({selected.size(), recorders.size(), run, announce}));
   suite.not_run = selected.size() - suite.cases.size();
   return suite;
+}
+
+std::pair<SuiteChange, SuitePart> check_shard(const GoldenReader& file, const std::vector<size_t>& selected,
+                                              Shard shard, const Runner* runner, bool fails_fast,
+                                              const Progress& progress) {
+  const uint64_t checksum = checksum_of(map_bytes(file.path()));
+  std::vector<SuiteItem> items;
+  items.reserve(selected.size());
+  for (const size_t index : selected) items.push_back({file.names()[index], checksum, cost_of(file.describe(index))});
+  SuitePart part = split_suite(items, shard);
+  part.suite_cases = selected.size();
+
+  std::vector<size_t> own;
+  own.reserve(part.items.size());
+  for (const size_t item : part.items) own.push_back(selected[item]);
+  SuiteChange suite = check_suite(file, own, runner, fails_fast, progress);
+  for (size_t i = 0; i < suite.cases.size(); ++i) {
+    part.places.push_back({part.items[i], part.items[i]});
+    if (fails_fast && suite.cases[i].change == Change::Changed) part.stopping_turn = part.items[i];
+  }
+  return {std::move(suite), std::move(part)};
 }
 
 SuiteChange diff_suites(const GoldenReader& before, const GoldenReader& after, const Progress& progress) {

@@ -1,12 +1,14 @@
-// The `golden` commands. Each holds one case in memory at a time, and throws Error if a file is unusable as a whole.
+// The `golden` commands. Each throws Error if a file is unusable as a whole. All but `check` hold one case at a time.
 #pragma once
 
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "libverify/golden/change.h"
 #include "libverify/golden/golden_file.h"
+#include "libverify/suite/shard.h"
 
 namespace msverify {
 
@@ -56,9 +58,15 @@ struct SuiteChange {
 // The positions of the named cases, in order; of all, if none is named.
 std::vector<size_t> select_cases(const GoldenReader& file, const std::vector<std::string>& names);
 
-// With a null runner, holds today's reference against the stored one.
+// With a null runner, holds today's reference against the stored one. Cases run side by side, unless the runner has a
+// process of its own.
 SuiteChange check_suite(const GoldenReader& file, const std::vector<size_t>& selected, const Runner* runner,
                         bool fails_fast, const Progress& progress);
+
+// The same for one shard's share of the selected cases.
+std::pair<SuiteChange, SuitePart> check_shard(const GoldenReader& file, const std::vector<size_t>& selected,
+                                              Shard shard, const Runner* runner, bool fails_fast,
+                                              const Progress& progress);
 
 SuiteChange diff_suites(const GoldenReader& before, const GoldenReader& after, const Progress& progress);
 
