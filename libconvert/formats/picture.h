@@ -20,6 +20,8 @@ struct Picture {
     Kind kind;
     std::vector<std::string> lines;  // Short, printable, valid UTF-8.
     std::vector<size_t> sources;     // The boxes that point at this one, in the order of the operands.
+    std::string node;                // The name of an operator's node, or of an output's value.
+    std::string mark;                // A word for a page's style sheet: the class of the box's group in SVG.
   };
 
   std::string title;

@@ -16,6 +16,10 @@
 #include "libverify/judge/judge.h"
 #include "libverify/runners/runner.h"
 
+namespace msconv {
+struct Picture;
+}
+
 namespace msverify {
 
 struct CaseOptions {
@@ -26,6 +30,7 @@ struct CaseOptions {
   std::string inputs_path;   // May be empty.
   std::string outputs_path;  // Read where a case has no runner.
   std::string runner_model;  // A file that the runner runs in the graph's place; may be empty.
+  bool draws_passing_graph = false;
 };
 
 // The options for one of several files. In their paths, {dir} stands for the file's directory and
@@ -95,6 +100,7 @@ struct CaseReport {
   std::string repeat;                      // A shell command, which the caller fills in.
   std::optional<AccuracyExcuse> excuse;
   std::shared_ptr<const DumpReport> dump;
+  std::shared_ptr<const msconv::Picture> picture;  // See report/verdict_picture.h.
   std::optional<FreshRun> fresh_run;
   std::optional<RunnerComparison> beside;
   std::string inputs_drawn_for;  // Another runner, if this one alone would have had other inputs.

@@ -37,6 +37,7 @@ struct ResultChange {
   double old_ratio = 0;  // The largest error over radius.
   double new_ratio = 0;
   std::optional<ChangedElement> worst;
+  std::shared_ptr<const ErrorSurvey> survey;  // Of a new result that is outside the radius.
 };
 
 struct CaseChange {
@@ -49,6 +50,8 @@ struct CaseChange {
   std::string fresh_run;              // Empty unless a change did not repeat in a fresh process.
   std::vector<ResultChange> results;
   std::optional<AccuracyExcuse> excuse;  // For the new results.
+  std::shared_ptr<const msconv::Picture> picture;
+  std::string repeat;  // A shell command, which the caller fills in.
 
   bool is_wrong_in_both() const;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -57,6 +58,8 @@ struct WorstElement {
   std::string expected_text;
 };
 
+struct ErrorSurvey;  // See error_survey.h.
+
 struct ResultJudgement {
   size_t index = 0;  // As in out0.npy.
   std::string name;
@@ -72,6 +75,7 @@ struct ResultJudgement {
   Metrics metrics;
   std::optional<NodeRef> undecided_by;  // The node at which the radius grew too wide.
   std::string undecided_cause;
+  std::shared_ptr<const ErrorSurvey> survey;  // Of a fail, once survey_failures() has seen it.
 };
 
 // Something that the reference saw in the graph on these inputs, such as the first node that may overflow.
