@@ -5,6 +5,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # The corpus beside the checkout may be read-only.
 export PYTHONDONTWRITEBYTECODE=1
+# Otherwise onnxruntime reports its use to its makers.
+export ORT_DISABLE_TELEMETRY=1
 
 # Installs the missing packages of the named groups of scripts/packages.txt.
 install_packages() {

@@ -106,12 +106,19 @@ class ShownValues final : public ValueSource {
   std::map<ValueId, Tensor> held_;
 };
 
+std::vector<std::string> python_environment() {
+  return {"ORT_DISABLE_TELEMETRY=1",
+          "OPENBLAS_NUM_THREADS=1",  // NumPy only carries the tensors.
+          // A session copies each weight several times as it opens, and most of that time goes to fresh pages. So
+          // pages are huge, and freed blocks of up to 32 MiB are kept for the next copy.
+          "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
+          "glibc.malloc.trim_threshold=268435456"};
+}
+
 class OnnxRuntime final : public AdapterRunner {
  public:
-  // NumPy only carries the tensors, and needs no threads. Huge pages halve the time that a session takes to open.
   OnnxRuntime(const std::string& python, const RunnerOptions& options)
-      : AdapterRunner("onnxruntime", python, options,
-                      {"OPENBLAS_NUM_THREADS=1", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"}) {}
+      : AdapterRunner("onnxruntime", python, options, python_environment()) {}
 
   bool takes_runner_model() const override { return true; }
   bool shows_inner_values() const override { return true; }

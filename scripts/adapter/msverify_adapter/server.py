@@ -7,6 +7,7 @@ after a crash, does not cost another import.
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import json
 import os
@@ -139,11 +140,14 @@ def serve(name: str) -> NoReturn:
     # Python starts in the user's directory, which pyenv and a relative PYTHONPATH go by, and leaves before any litter.
     os.chdir(first["scratch"])
     os.environ.update(TMPDIR=first["scratch"], PWD=first["scratch"])
+    gc.disable()  # An import makes many objects and little garbage.
     try:
         back_end = importlib.import_module(f"{__package__}.{name}_back_end")
     except Exception as error:
         channel.send(failure(error))
     else:
+        gc.freeze()  # A fork that looked through them would copy all their pages.
+        gc.enable()
         supervisor = Supervisor(back_end, channel)
         channel.send(supervisor.answer(first))
         channel.answer_all(supervisor.answer)
