@@ -10,6 +10,7 @@
 #include <new>
 #include <utility>
 
+#include "apps/common/outline.h"
 #include "apps/common/terminal.h"
 #include "libconvert/ir/diagnostic.h"
 
@@ -25,12 +26,6 @@ constexpr const char* kExitStatusHelp =
 std::vector<CommandInfo>& commands() {
   static std::vector<CommandInfo> registered;
   return registered;
-}
-
-std::string joined(const std::vector<std::string>& items, const std::string& separator) {
-  std::string text;
-  for (const std::string& item : items) text += (text.empty() ? "" : separator) + item;
-  return text;
 }
 
 std::string footer(const std::vector<std::string>& examples) {
@@ -51,8 +46,7 @@ void accept_values(const Argument& argument, const std::vector<std::string>& val
 }
 
 void add_argument(CLI::App& parser, const Argument& argument) {
-  const bool is_positional = argument.names[0] != '-';
-  if (!is_positional && argument.value_name.empty()) {
+  if (!is_positional(argument) && argument.value_name.empty()) {
     parser.add_flag_callback(argument.names, [argument] { argument.accept(""); }, argument.help);
     return;
   }
@@ -62,7 +56,7 @@ void add_argument(CLI::App& parser, const Argument& argument) {
   };
   CLI::Option* option = parser.add_option(argument.names, accept, argument.help);
   option->type_name(argument.value_name)->required(argument.is_required)->take_all();
-  if (is_positional && argument.is_repeatable) option->expected(1, -1)->allow_extra_args();
+  if (is_positional(argument) && argument.is_repeatable) option->expected(1, -1)->allow_extra_args();
 }
 
 // The commands that follow the words of `group`, such as "golden"; for none, the outermost ones.
@@ -98,11 +92,33 @@ std::string no_such_command(const std::string& group, const char* word) {
   return found + "; the commands are " + joined(names, ", ");
 }
 
-// Returns the command to run, or null if the command line asked only for help or the version.
+std::vector<Outline> outline_members(const std::string& program, const std::string& group) {
+  std::vector<Outline> outlines;
+  for (const CommandInfo* info : members_of(group)) {
+    Arguments arguments;
+    if (info->create != nullptr) info->create()->declare(arguments);
+    outlines.push_back({program + " " + info->name, info->summary, info->examples, arguments.all(),
+                        outline_members(program, info->name)});
+    for (Argument& argument : outlines.back().arguments) argument.accept = nullptr;  // Its command is gone.
+  }
+  return outlines;
+}
+
+std::string generated(const std::string& kind, const Outline& program) {
+  if (kind == "man") return man_page(program, MSVERIFY_VERSION);
+  if (kind == "bash") return bash_completion(program);
+  return kind == "zsh" ? zsh_completion(program) : fish_completion(program);
+}
+
+// Returns the command to run, or null if the command line asked only about the program itself.
 std::unique_ptr<Command> parse(const std::string& name, const std::string& summary, int argc, const char* const* argv) {
   CLI::App parser(summary, name);
   parser.set_version_flag("--version", name + " " + MSVERIFY_VERSION);
   parser.get_formatter()->column_width(32);
+  std::string kind;
+  Arguments own;
+  add_argument(parser, own.choice("--generate", {"man", "bash", "zsh", "fish"},
+                                  "Print the man page, or the completions for a shell", kind));
 
   std::sort(commands().begin(), commands().end(), [](const auto& a, const auto& b) { return a.name < b.name; });
   std::unique_ptr<Command> chosen;
@@ -113,7 +129,8 @@ std::unique_ptr<Command> parse(const std::string& name, const std::string& summa
     const std::string word = position < argc ? argv[position] : "";
     const CommandInfo* named = add_members(*innermost, group, word);
     if (named == nullptr) {
-      if (word == "-h" || word == "--help" || (group.empty() && word == "--version")) break;
+      const bool is_own_flag = word == "--version" || word.substr(0, word.find('=')) == "--generate";
+      if (word == "-h" || word == "--help" || (group.empty() && is_own_flag)) break;
       throw Error(no_such_command(group, position < argc ? argv[position] : nullptr).append(hint));
     }
     innermost = innermost->get_subcommand(word);
@@ -128,6 +145,7 @@ std::unique_ptr<Command> parse(const std::string& name, const std::string& summa
   }
   try {
     parser.parse(argc, argv);
+    if (!kind.empty()) print_verbatim(generated(kind, {name, summary, {}, own.all(), outline_members(name, "")}));
     return chosen;
   } catch (const CLI::CallForHelp&) {
     print(parser.help());
