@@ -24,6 +24,7 @@ from . import (
     memory,
     models,
     products,
+    startup,
     stored_results,
     threads,
 )
@@ -52,6 +53,7 @@ SECTIONS = (
     Section("layers", layers.bench, "speed"),
     Section("stored", stored_results.bench, "speed"),
     Section("threads", threads.bench, "speed"),
+    Section("startup", startup.bench, "speed"),
     Section("check", check.bench, needs_corpus=True),
     Section("ops", ge_ops.bench),
     Section("models", models.bench),
