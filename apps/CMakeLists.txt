@@ -15,7 +15,6 @@ endfunction()
 optimise_lightly(common msconv msverify)
 add_program(msconv convert TBB::tbb)
 add_program(msverify verify TBB::tbb)
-install(TARGETS msconv msverify DESTINATION bin)
 
 # msverify finds the Python adapter from its own path, so the build tree is laid out as an installation is.
 file(GLOB_RECURSE adapter CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/scripts" "${PROJECT_SOURCE_DIR}/scripts/adapter/*.py")
