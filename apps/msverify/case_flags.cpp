@@ -8,6 +8,7 @@
 
 #include "apps/common/terminal.h"
 #include "libconvert/support/text.h"
+#include "libverify/inputs/long_sums.h"
 #include "libverify/report/batch.h"
 #include "libverify/runners/ascend/runner.h"
 
@@ -35,7 +36,8 @@ Colour colour_of(Verdict verdict) {
 
 void CaseFlags::declare(Arguments& arguments) {
   msverify::InputOptions& generation = options_.generation;
-  const std::vector<std::string_view> families = msverify::input_families();
+  std::vector<std::string_view> families = msverify::input_families();
+  families.insert(families.end(), msverify::kLongSumFamilies.begin(), msverify::kLongSumFamilies.end());
   const auto accept_range = [&generation](const std::string& text) { add_range(text, generation); };
 
   Arguments repeated;

@@ -176,6 +176,9 @@ class Compare : public Command {
       add("--outputs", batch_.outputs_path);
     }
     for (const std::string& word : flags_.words()) words.push_back(word);
+    for (const msverify::ExtraDraw& draw : report.extra_draws) {
+      if (draw.is_reported) add("--data", draw.family);
+    }
     for (const std::string& word : runner_flags_.words()) words.push_back(word);
     if (setting.seed != msverify::InputOptions().seed) add("--seed", std::to_string(setting.seed));
     if (batch_.classic.rtol) add("--rtol", fmt::format("{}", *batch_.classic.rtol));

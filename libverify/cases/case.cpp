@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "libconvert/ops/dynamic.h"
+#include "libverify/cases/follow_up.h"
 #include "libverify/cases/shown.h"
 #include "libverify/inputs/model_inputs.h"
 #include "libverify/nodes/all_tensors.h"
@@ -177,6 +178,7 @@ void judge_case(const std::string& path, const Runner* runner, const CaseOptions
   report.seconds = prepared.reading_seconds;
   if (runner != nullptr) {
     judge_runner(prepared, *runner, options, report);
+    follow_up(prepared, *runner, options, report);
   } else {
     judge_files(prepared, options, report);
   }

@@ -84,6 +84,15 @@ struct NodeByNode {
   std::optional<bool> is_changed_by_exposing;  // For a runner that ran the model a second time, untouched.
 };
 
+// Further inputs, on which a long sum has a narrower radius.
+struct ExtraDraw {
+  std::string family;  // As --data spells it.
+  Verdict verdict = Verdict::Error;
+  NodeRef sum;  // The longest that it was made for.
+  int64_t terms = 0;
+  bool is_reported = false;  // The case's inputs and results are those of this draw.
+};
+
 struct DumpReport;  // See dumps/matching/dump_report.h.
 
 struct CaseReport {
@@ -102,6 +111,7 @@ struct CaseReport {
   std::shared_ptr<const DumpReport> dump;
   std::shared_ptr<const msconv::Picture> picture;  // See report/verdict_picture.h.
   std::optional<FreshRun> fresh_run;
+  std::vector<ExtraDraw> extra_draws;
   std::optional<RunnerComparison> beside;
   std::string inputs_drawn_for;  // Another runner, if this one alone would have had other inputs.
 

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "libverify/cases/follow_up.h"
+
 namespace msverify {
 namespace {
 
@@ -77,8 +79,9 @@ CaseReport SideBySide::compare(const Runner& runner) {
       compare_with_first(run, report);
     } else {
       run.report = report;
-      first_ = std::move(run);
+      first_ = run;
     }
+    follow_up(run.prepared, runner, options_, report);
   };
   return report_of(fill, path_);
 }

@@ -43,6 +43,10 @@ Interval range_of(const msconv::Tensor& constant) {
 
 // How many terms a long sum keeps. Its radius grows as n * n * epsilon, and the sum itself as the root of n.
 int64_t terms_to_keep(DType accumulator, Thinning thinning) {
+  if (thinning == Thinning::Few) return 4;
+  if (thinning == Thinning::Exact) {
+    return (int64_t{1} << (msconv::float_format(msconv::part_type(accumulator)).fraction_bits - 1)) - 1;
+  }
   if (msconv::part_type(accumulator) == DType::Float64) return int64_t{1} << 26;
   if (msconv::part_type(accumulator) != DType::Float32) return 4;
   return thinning == Thinning::Usual ? 256 : 16;
@@ -70,6 +74,10 @@ std::vector<bool> summed_axes(const Sizes& sizes, const Sparsity& sparsity) {
 }
 
 }  // namespace
+
+bool is_thinned(int64_t terms, DType accumulator, Thinning thinning) {
+  return terms > 4 * terms_to_keep(accumulator, thinning);
+}
 
 Analysis::Analysis(const msconv::Graph& graph, std::span<const std::optional<Interval>> fixed,
                    const msref::Accuracy& accuracy, Thinning thinning,
@@ -169,8 +177,9 @@ void Analysis::thin_sums(const std::vector<int64_t>& covers, Thinning thinning) 
     if (factor == factors.end()) continue;
     const msconv::TensorType& type = graph_.type(step.node->inputs[factor->operand]);
     if (!is_rounded(type.dtype)) continue;
-    const int64_t kept = terms_to_keep(accuracy_.accumulator(type.dtype), thinning);
-    if (step.terms.count <= 4 * kept) continue;
+    const DType accumulator = accuracy_.accumulator(type.dtype);
+    if (!is_thinned(step.terms.count, accumulator, thinning)) continue;
+    const int64_t kept = terms_to_keep(accumulator, thinning);
 
     std::vector<bool> is_summed(type.shape.size());
     for (const size_t axis : factor->axes) is_summed[axis] = true;

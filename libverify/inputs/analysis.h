@@ -17,7 +17,12 @@ namespace msverify {
 enum class Thinning {
   Usual,   // To about 256 terms in float32.
   Strong,  // To about 16, and operands that are broadcast and then added are thinned too.
+  Few,     // The same, to about 4.
+  Exact,   // Only as far as the accumulator needs to add ones exactly.
 };
+
+// Whether a sum of this many terms is made sparse.
+bool is_thinned(int64_t terms, msconv::DType accumulator, Thinning thinning);
 
 class Analysis {
  public:

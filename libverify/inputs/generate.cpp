@@ -11,6 +11,7 @@
 #include "libverify/inputs/analysis.h"
 #include "libverify/inputs/model_inputs.h"
 #include "libverify/inputs/recipe.h"
+#include "libverify/inputs/whole_numbers.h"
 #include "libverify/judge/judge.h"
 
 namespace msverify {
@@ -148,6 +149,29 @@ class Maker {
     }
   }
 
+  // Inputs that no long sum reads are those of the first candidate.
+  void make_for_long_sums(std::string_view family) {
+    const std::vector<LongSum> sums = long_sums_of(analysed_, numerics_.accuracy);
+    const std::vector<bool> is_summed = inputs_under(analysed_, sums);
+    const int largest = largest_whole_number(analysed_, sums, numerics_.accuracy);
+    const Analysis few(analysed_, fixed_, numerics_.accuracy, Thinning::Few, given_);
+    const Analysis exact(analysed_, fixed_, numerics_.accuracy, Thinning::Exact, given_);
+    for (const size_t i : free_) {
+      const Need& need = few.need(i);
+      std::optional<Recipe> recipe;
+      if (is_summed[i] && family != kFewTermsFamily) {
+        const bool is_balanced = family == kBalancedFamily;
+        recipe = whole_recipe(is_balanced ? 1 : -largest, largest, type(i), need, exact.sparsity(i));
+        const bool may_mirror = recipe && need.bounds.contains(Interval::within(2 * largest));
+        if (is_balanced && may_mirror && !few.sparsity(i).is_dense())
+          recipe = balanced(*recipe, few.sparsity(i).summed);
+      }
+      if (!recipe)
+        recipe = fitted_recipe(kNormal, type(i), need, family == kFewTermsFamily ? few.sparsity(i) : Sparsity{});
+      make(i, *recipe, 0);
+    }
+  }
+
   bool make_again(const std::function<bool(std::span<const Tensor>)>& was_chosen) {
     for (size_t attempt = 0; attempt < kCandidates.size(); ++attempt) {
       make_candidate(analyse(attempt), attempt);
@@ -237,10 +261,14 @@ std::vector<std::string_view> input_families() {
 
 Inputs complete_inputs(const Graph& graph, std::span<const std::optional<Tensor>> given, const InputOptions& options,
                        const msref::Numerics& numerics) {
-  const Family* family = options.family.empty() ? nullptr : &family_named(options.family);
+  const bool is_for_long_sums =
+      std::find(kLongSumFamilies.begin(), kLongSumFamilies.end(), options.family) != kLongSumFamilies.end();
+  const Family* family = options.family.empty() || is_for_long_sums ? nullptr : &family_named(options.family);
   Maker maker(graph, given, options, numerics);
   if (maker.is_complete()) return maker.take();
-  if (family != nullptr) {
+  if (is_for_long_sums) {
+    maker.make_for_long_sums(options.family);
+  } else if (family != nullptr) {
     maker.make_family(*family);
   } else if (!options.was_chosen || !maker.make_again(options.was_chosen)) {
     maker.make_best();

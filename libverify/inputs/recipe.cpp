@@ -190,12 +190,6 @@ bool add_landmarks(Recipe& recipe, const Need& need, const msconv::TensorType& t
   return !pieces.empty();
 }
 
-void note_sparsity(Recipe& recipe) {
-  if (recipe.sparsity.is_dense()) return;
-  recipe.range = hull(recipe.range, Interval::point(0));
-  recipe.text += fmt::format(", 1 in {} not zero", recipe.sparsity.period);
-}
-
 // The recipe for an input that is legal only with certain values.
 std::optional<Recipe> required_recipe(const msconv::TensorType& type, const Need& need) {
   if (need.generator) {
@@ -234,6 +228,12 @@ const Family& family_named(std::string_view name) {
 msconv::Tensor Recipe::make(const msconv::TensorType& type, const Stream& stream) const {
   const msconv::Sizes shape = msconv::sizes_of(type.shape);
   return generator ? generator(type.dtype, shape, stream) : draw(type.dtype, shape, distribution, stream, sparsity);
+}
+
+void note_sparsity(Recipe& recipe) {
+  if (recipe.sparsity.is_dense()) return;
+  recipe.range = hull(recipe.range, Interval::point(0));
+  recipe.text += fmt::format(", 1 in {} not zero", recipe.sparsity.period);
 }
 
 Recipe plain_recipe(const Family& family, const msconv::TensorType& type, const Need& need, const Sparsity& sparsity) {

@@ -33,6 +33,9 @@ struct Recipe {
   msconv::Tensor make(const msconv::TensorType& type, const Stream& stream) const;
 };
 
+// Brings the recipe's range and text into line with its sparsity.
+void note_sparsity(Recipe& recipe);
+
 // The family as it is, but for what makes inputs legal.
 Recipe plain_recipe(const Family& family, const msconv::TensorType& type, const Need& need, const Sparsity& sparsity);
 

@@ -126,6 +126,14 @@ Json fresh_run_json(const FreshRun& run) {
       {"verdict", verdict_name(run.verdict)}, {"same", run.is_same}, {"error", text_or_null(run.error)}};
 }
 
+Json extra_draw_json(const ExtraDraw& draw) {
+  return Json::Object{{"data", draw.family},
+                      {"verdict", verdict_name(draw.verdict)},
+                      {"sum", node_json(draw.sum)},
+                      {"terms", draw.terms},
+                      {"reported", draw.is_reported}};
+}
+
 Json difference_json(const ResultDifference& difference) {
   constexpr std::array<const char*, 6> kSides{"first", "second", "both", "each", "neither", "undecided"};
   return Json::Object{
@@ -168,6 +176,7 @@ Json case_json(const CaseReport& report) {
   add_setting(json, report.setting);
   json.set("accuracy_excuse", report.excuse ? excuse_json(*report.excuse) : Json());
   json.set("fresh_process", report.fresh_run ? fresh_run_json(*report.fresh_run) : Json());
+  json.set("extra_draws", list(report.extra_draws, extra_draw_json));
   json.set("beside", report.beside ? comparison_json(*report.beside) : Json());
   json.set("seconds", report.seconds);
   json.set("repeat", report.repeat);

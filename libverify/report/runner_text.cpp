@@ -6,6 +6,8 @@
 #include <map>
 #include <utility>
 
+#include "libverify/inputs/long_sums.h"
+
 namespace msverify {
 namespace {
 
@@ -37,6 +39,17 @@ const ResultDifference* first_beyond_rounding(const RunnerComparison& comparison
 
 std::string found_text(const RunnerInfo& info) {
   return info.software + (info.software.empty() || info.device.empty() ? "" : ", ") + info.device;
+}
+
+std::vector<std::string> extra_draw_texts(const CaseReport& report) {
+  std::vector<std::string> texts;
+  texts.reserve(report.extra_draws.size());
+  for (const ExtraDraw& draw : report.extra_draws) {
+    texts.push_back(fmt::format("--data {}, {} for the sum of {} terms at {}: {}{}", draw.family,
+                                draw.family == kFewTermsFamily ? "mostly zeros" : "small integers", draw.terms,
+                                draw.sum.name, verdict_name(draw.verdict), draw.is_reported ? ", shown above" : ""));
+  }
+  return texts;
 }
 
 std::string fresh_run_text(const FreshRun& run) {

@@ -11,6 +11,9 @@ namespace msverify {
 std::string found_text(const RunnerInfo& info);  // "MindSpore 2.0.0, CPU", or empty.
 std::string fresh_run_text(const FreshRun& run);
 
+// A line for each further draw of the inputs.
+std::vector<std::string> extra_draw_texts(const CaseReport& report);
+
 // A line for each result in which the case differs from the runner before it.
 std::vector<std::string> difference_texts(const CaseReport& report);
 

@@ -189,7 +189,8 @@ class CompareText {
   std::string outcome(const CaseReport& report) const {
     if (!report.error.empty()) return "nothing was judged";
     if (report.dump) return dump_outcome(*report.dump);
-    if (!report.culprits.empty()) return counted(report.culprits.size(), "node") + " changed";
+    if (!report.culprits.empty() && !batch_.against_path.empty())
+      return counted(report.culprits.size(), "node") + " changed";
     const std::string results = counted(report.judgement.results.size(), "result");
     if (report.verdict == Verdict::Pass) return fmt::format("{} within the {}", results, bound());
     std::vector<std::string> parts;
@@ -342,6 +343,7 @@ class CompareText {
 
     remarks(report);
     if (report.fresh_run) page_.row("again", fresh_run_text(*report.fresh_run));
+    page_.rows("extra draw", extra_draw_texts(report), report.extra_draws.size());
     page_.rows("differs", difference_texts(report), kRemarksShown);
     coverage(report);
     if (report.node_by_node) node_by_node(*report.node_by_node);

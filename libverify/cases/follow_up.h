@@ -1,0 +1,13 @@
+// What a runner is asked after its first results have been judged.
+#pragma once
+
+#include "libverify/cases/case.h"
+
+namespace msverify {
+
+// Call it after judge_runner(). Where a long sum could have hidden a fault, it judges further draws of the inputs, and
+// `report` becomes that of the first to fail. After a fail it looks for the wrong node. Throws Error if the runner does
+// on such a draw.
+void follow_up(const PreparedCase& prepared, const Runner& runner, const CaseOptions& options, CaseReport& report);
+
+}  // namespace msverify
