@@ -27,6 +27,7 @@ from . import (
     startup,
     stored_results,
     threads,
+    verdicts,
 )
 from .common import CORES, SHARED, Options
 
@@ -59,6 +60,7 @@ SECTIONS = (
     Section("models", models.bench),
     Section("fault", fault.bench),
     Section("dumps", dumps.bench),
+    Section("verdicts", verdicts.bench, needs_corpus=True),
 )
 
 
@@ -91,6 +93,7 @@ def parse_options() -> Options:
     flag("--rounds", type=positive, default=3, help="the best of these counts (default: %(default)s)")
     flag("--min-elements", type=positive, default=2**20, help="in a kernel's largest tensor (default: 2^20)")
     flag("--max-elements", type=positive, default=2**25, help="in a kernel's largest tensor (default: 2^25)")
+    flag("--share", type=float, default=1, help="of the graphs, for the section verdicts (default: %(default)s)")
     flag("--dump-mib", type=positive, default=2048, help="the size of each dump (default: %(default)s)")
     flag("--ge-ops", type=Path, metavar="DIR", help="a folder of GE headers, for the section ops")
     return parser.parse_args()

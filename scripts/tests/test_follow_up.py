@@ -20,7 +20,7 @@ wide = lambda x: x.astype("float32")
 rules = {"Add": np.add, "Mul": np.multiply, "Exp": np.exp, "Assign": lambda target, x: x,
          "MatMul": lambda a, b: wide(a) @ wide(b), "ReduceSum": lambda x: np.cumsum(wide(x), -1)[..., -1]}
 for op in graph["op_desc"]:
-    xs = [np.array(x["value"] if "value" in x else values[x["tensor_name"]], x["data_type"]) for (x,) in op["input_desc"]]
+    xs = [np.array(x.get("value", values.get(x["tensor_name"])), x["data_type"]) for (x,) in op["input_desc"]]
     (result,) = op["output_desc"]
     name = result["tensor_name"]
     exec(fault)
@@ -128,7 +128,9 @@ def update():
         tensor(name, [4, 8]) for name in ("x", "y", "state", "half", "added", "product", "fake", "out")
     )
     nodes = [node("Mul", [x, constant(0.5)], half), node("Add", [half, state], added), node("Mul", [added, y], product)]
-    return kernel([x, y, state], [*nodes, node("Assign", [state, product], fake), node("Add", [state, x], out)], [out, fake])
+    return kernel(
+        [x, y, state], [*nodes, node("Assign", [state, product], fake), node("Add", [state, x], out)], [out, fake]
+    )
 
 
 class WrongNodes(FollowUpTest):
