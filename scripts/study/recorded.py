@@ -65,7 +65,12 @@ def recorded_torch_calls() -> list[Trial]:
                 expected = [
                     each for each in call["expect"] if each["ms_version"] == "2.10.0" and "torch" in each["basis"]
                 ]
-                if "result" not in seen or not expected or not expected[0]["valid"] or call.get("partial"):
+                if (
+                    "result" not in seen
+                    or not expected
+                    or not expected[0]["valid"]
+                    or {"partial", "any_index_type"} & set(call)
+                ):
                     continue
                 paths.append(Path(name, f"{len(paths)}.json"))
                 paths[-1].write_text(json.dumps(call["op"]))
