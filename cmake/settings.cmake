@@ -12,7 +12,7 @@ if(CCACHE_PROGRAM)
 endif()
 
 find_program(MOLD_PROGRAM mold)
-if(MOLD_PROGRAM AND CMAKE_BUILD_TYPE STREQUAL "Dev")
+if(MOLD_PROGRAM AND CMAKE_BUILD_TYPE STREQUAL "Dev" AND NOT CMAKE_CROSSCOMPILING)
   add_link_options(-fuse-ld=mold)
 endif()
 

@@ -1,8 +1,9 @@
-# The wheel carries every shared library but the C and C++ runtimes, in lib/msverify.
+# The wheel carries every shared library but the C and C++ runtimes. They are in libexec/, because
+# `pip install --target` drops lib/.
 
 # DT_RPATH, unlike DT_RUNPATH, also holds for the libraries that those libraries need.
 foreach(program msconv msverify)
-  set_target_properties(${program} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/msverify")
+  set_target_properties(${program} PROPERTIES INSTALL_RPATH "$ORIGIN/../libexec/msverify")
   target_link_options(${program} PRIVATE -Wl,--disable-new-dtags)
 endforeach()
 
@@ -13,7 +14,7 @@ install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "$<TARGET_FILE:msconv>" "$<TARGET_FILE:msverify>" LIBRARIES "${openblas}"
     RESOLVED_DEPENDENCIES_VAR libraries
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc[+][+])[.]so")
-  set(folder "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib/msverify")
+  set(folder "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/libexec/msverify")
   file(MAKE_DIRECTORY "${folder}")
   # A wheel cannot hold links, so each file takes the name that it is loaded by.
   foreach(library IN LISTS libraries openblas)

@@ -35,6 +35,7 @@ enable_testing()
 find_package(msverify 0.1 REQUIRED)
 add_test(NAME legal COMMAND msverify::msconv check "${CMAKE_SOURCE_DIR}/product.json")
 add_test(NAME right COMMAND msverify::msverify compare "${CMAKE_SOURCE_DIR}/product.json" --runner emulate)
+msverify_add_golden_tests(suite.h5 RUNNER emulate)
 """
 needs_ccache = unittest.skipUnless(shutil.which("ccache"), "without ccache, pip would compile everything again")
 
@@ -57,9 +58,10 @@ class Packages(ProgramTest):
         report = json.loads(self.run_here("msverify", "compare", kernel, "--runner", runner, "--json", "-", env=env))
         self.assertEqual(report["verdict"], "pass")
 
+        self.run_here("msverify", "golden", "record", kernel, "-o", "suite.h5", env=env)
         (self.dir / "CMakeLists.txt").write_text(USERS_PROJECT)
         self.run_here("cmake", "-S.", "-Buser", "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}")
-        self.assertIn("0 tests failed out of 2", self.run_here("ctest", "--test-dir", "user"))
+        self.assertIn("0 tests failed out of 3", self.run_here("ctest", "--test-dir", "user"))
 
         schemas = {path.name for path in (ROOT / "schemas").glob("*.schema.json")}
         self.assertEqual({path.name for path in (prefix / "share/msverify/schemas").iterdir()}, schemas)
