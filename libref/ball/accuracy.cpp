@@ -81,10 +81,11 @@ Accuracy Accuracy::load(const std::string& name_or_path) {
 }
 
 void Accuracy::apply(std::string_view text, const std::string& source) {
+  Tolerances tolerances = *tolerances_;
   // The default profile lists every approximate function, so that a misspelt one in another profile is caught.
   std::set<std::string> functions{"Add", "Cast", "Mul", "Sub"};
-  for (const auto& entry : tolerances_) functions.insert(entry.first.first);
-  const bool is_default = tolerances_.empty();
+  for (const auto& entry : tolerances) functions.insert(entry.first.first);
+  const bool is_default = tolerances.empty();
 
   const auto read_function = [&](const std::string& name, const Json& by_type) {
     if (!is_default && !functions.contains(name)) {
@@ -93,7 +94,7 @@ void Accuracy::apply(std::string_view text, const std::string& source) {
       throw JsonError(by_type.where, fmt::format("unknown function '{}'; known are {}", name, known));
     }
     for (const auto& [type, entry] : by_type.as_object()) {
-      Tolerance& limit = tolerances_[{name, float_type(type, entry)}];
+      Tolerance& limit = tolerances[{name, float_type(type, entry)}];
       limit = read_tolerance(entry, limit);
     }
   };
@@ -125,11 +126,12 @@ void Accuracy::apply(std::string_view text, const std::string& source) {
     throw msconv::Error(fmt::format("{}:{}:{}: {}", source, error.where.line, error.where.column, error.what()));
   }
   name_ = source;
+  tolerances_ = std::make_shared<const Tolerances>(std::move(tolerances));
 }
 
 Tolerance Accuracy::tolerance(std::string_view function, DType type) const {
-  const auto found = tolerances_.find({std::string(function), type});
-  return found == tolerances_.end() ? Tolerance{} : found->second;
+  const auto found = tolerances_->find({std::string(function), type});
+  return found == tolerances_->end() ? Tolerance{} : found->second;
 }
 
 DType Accuracy::accumulator(DType type) const {

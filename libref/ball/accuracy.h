@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -18,7 +19,7 @@ struct Tolerance {
 // How accurate each function of a device must be. See docs/verdicts.md for the file format.
 class Accuracy {
  public:
-  // A built-in profile's name, or the path of a JSON file. Throws Error.
+  // A built-in profile's name, the path of a JSON file, or the JSON itself. Throws Error.
   static Accuracy load(const std::string& name_or_path);
 
   const std::string& name() const { return name_; }
@@ -35,7 +36,9 @@ class Accuracy {
 
   std::string name_;
   bool flushes_subnormals_ = false;
-  std::map<std::pair<std::string, msconv::DType>, Tolerance> tolerances_;
+  // Shared, since each node of a model takes a copy of the profile.
+  using Tolerances = std::map<std::pair<std::string, msconv::DType>, Tolerance>;
+  std::shared_ptr<const Tolerances> tolerances_ = std::make_shared<Tolerances>();
   std::map<msconv::DType, msconv::DType> accumulators_;
 };
 

@@ -15,6 +15,7 @@ class Sum final : public Fold {
  public:
   Sum(DType accumulator, const Rounding& rounding)
       : bound_(accumulator),
+        limits_(bound_.limits()),
         rounding_(rounding),
         saturates_steps_(rounding.saturates && accumulator == DType::Float16) {}
 
@@ -45,11 +46,21 @@ class Sum final : public Fold {
   }
 
   void finish_all(const Partials& partials, size_t count, Balls out) const override {
-    TileBuffer sums;
-    for (size_t i = 0; i < count; ++i) sums.balls().set(i, before_rounding(partials.get(i)));
+    thread_local TileBuffer sums;
+    if (!vector::bound_sums(partials, count, limits_, sums.balls())) {
+      for (size_t i = 0; i < count; ++i) sums.balls().set(i, before_rounding(partials.get(i)));
+    }
     rounding_.apply(sums, count);
     copy({sums.mid, sums.radius}, 0, count, out);
   }
+
+  void merge_all(Partials& partials, const Partials& later, size_t count) const override {
+    for (size_t field = 0; field < kPartialFields; ++field) {
+      for (size_t i = 0; i < count; ++i) partials.fields[field][i] += later.fields[field][i];
+    }
+  }
+
+  bool is_ball_sum() const override { return true; }
 
  private:
   Ball before_rounding(const Partial& partial) const {
@@ -63,6 +74,7 @@ class Sum final : public Fold {
   }
 
   SumBound bound_;
+  SumLimits limits_;
   Rounding rounding_;
   bool saturates_steps_;
 };
@@ -261,7 +273,8 @@ class IntegerFold final : public Fold {
 void Fold::start(Partials& partials, size_t count) const {
   const Partial first = empty();
   for (size_t field = 0; field < kPartialFields; ++field) {
-    std::fill_n(partials.fields[field], count + kPadding, first[field]);
+    vector::fill(first[field], count, partials.fields[field]);
+    std::fill_n(partials.fields[field] + count, kPadding, first[field]);
   }
 }
 
@@ -285,11 +298,21 @@ void Fold::finish_all(const Partials& partials, size_t count, Balls out) const {
   for (size_t i = 0; i < count; ++i) out.set(i, finish(partials.get(i)));
 }
 
+void Fold::merge_all(Partials& partials, const Partials& later, size_t count) const {
+  for (size_t i = 0; i < count; ++i) {
+    Partial partial = partials.get(i);
+    merge(partial, later.get(i));
+    partials.set(i, partial);
+  }
+}
+
 SumBound::SumBound(DType accumulator)
     // The reference adds in fp64 and errs too, also in the sums of magnitudes and radii.
     : unit_roundoff_((msconv::float_format(accumulator).epsilon / 2 + 0x1p-52) * (1 + 0x1p-10)),
       exact_integers_(2 / msconv::float_format(accumulator).epsilon),
       limit_(msconv::float_format(accumulator).largest) {}
+
+SumLimits SumBound::limits() const { return {unit_roundoff_, exact_integers_, std::ldexp(1.0, std::ilogb(limit_))}; }
 
 std::unique_ptr<Fold> make_sum(DType type, DType accumulator, const Rounding& rounding) {
   if (is_integer(type)) return std::make_unique<IntegerFold>(type, [](Integer a, Integer b) { return a + b; }, 0, true);

@@ -22,6 +22,10 @@ class Fold {
   // The tile holds whole rows, each with one term for each of the first `width` reductions.
   virtual void add_rows(const Tile& tile, size_t width, Partials& partials) const;
   virtual void finish_all(const Partials& partials, size_t count, Balls out) const;
+  virtual void merge_all(Partials& partials, const Partials& later, size_t count) const;
+
+  // Its partials are those that vector::sum_each_row and sum_each_column add to.
+  virtual bool is_ball_sum() const { return false; }
 };
 
 // How far a sum or a dot product may stray when it is added up in any order.
@@ -39,6 +43,8 @@ class SumBound {
     const double error = roundings * unit_roundoff_ * magnitude;
     return roundings == 0 || magnitude + error < limit_ ? error : kInfinity;
   }
+
+  SumLimits limits() const;
 
  private:
   double unit_roundoff_;

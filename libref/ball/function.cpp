@@ -68,6 +68,9 @@ class FloatFunction final : public Elementwise {
     return has_special;
   }
 
+  bool keeps_exact() const override { return !rounding_.rounds || rounding_.mode == Mode::Emulation; }
+  bool is_identity() const override { return function_.fast == vector::Rule::Copy && !rounding_.rounds; }
+
  private:
   const Function& function_;
   Rounding rounding_;

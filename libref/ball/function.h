@@ -17,6 +17,10 @@ class Elementwise {
 
   // Returns whether a result may be special.
   virtual bool apply(std::span<const Tile> operands, TileBuffer& out) const = 0;
+
+  // These two hold where no element is special.
+  virtual bool keeps_exact() const { return false; }  // Exact operands give exact results.
+  virtual bool is_identity() const { return false; }
 };
 
 // A function of one or two numbers. One of one ignores its second argument.

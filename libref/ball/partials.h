@@ -44,4 +44,11 @@ struct Runs {
   size_t first;
 };
 
+// What vector loops need to know of an accumulator.
+struct SumLimits {
+  double unit_roundoff;
+  double exact_integers;
+  double greatest;  // Below this, no order of adding can overflow.
+};
+
 }  // namespace msref

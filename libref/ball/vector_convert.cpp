@@ -10,63 +10,49 @@
 
 #include "libref/ball/lanes-inl.h"
 
-// Without float16 instructions, Highway's conversions mishandle NaN and infinity.
-#undef HAS_FLOAT16
-#define HAS_FLOAT16 (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
-
 HWY_BEFORE_NAMESPACE();
 namespace msref::vector::HWY_NAMESPACE {
 namespace {
 
-template <typename T>
-using Narrow = hn::Rebind<T, Doubles>;
-
-HWY_INLINE V widen_lanes(const double* from) { return load(from); }
-HWY_INLINE V widen_lanes(const float* from) { return hn::PromoteTo(kDoubles, hn::LoadU(Narrow<float>(), from)); }
-
-HWY_INLINE V widen_lanes(const hwy::bfloat16_t* from) {
-  return hn::PromoteTo(kDoubles, hn::PromoteTo(Narrow<float>(), hn::LoadU(Narrow<hwy::bfloat16_t>(), from)));
-}
-
-HWY_INLINE V widen_lanes(const hwy::float16_t* from) {
-#if HAS_FLOAT16
-  return hn::PromoteTo(kDoubles, hn::PromoteTo(Narrow<float>(), hn::LoadU(Narrow<hwy::float16_t>(), from)));
-#else
-  uint16_t bits[kLanes];
-  std::memcpy(bits, from, sizeof(bits));
-  double values[kLanes];
-  std::transform(bits, bits + kLanes, values, msconv::from_float16);
-  return load(values);
-#endif
-}
-
-HWY_INLINE V widen_lanes(const uint8_t* from) {
+HWY_INLINE V widen_bools(const uint8_t* from) {
   return hn::Min(hn::PromoteTo(kDoubles, hn::PromoteTo(Narrow<int32_t>(), hn::LoadU(Narrow<uint8_t>(), from))), all(1));
 }
 
-// Returns the lanes that are finite.
-template <typename T>
-HWY_INLINE Mask widen_into(const T* from, double* out) {
-  const V values = widen_lanes(from);
-  store(values, out);
-  return hn::Abs(values) < all(kInfinity);
-}
-
-template <typename T>
-bool widen_all(const void* elements, size_t count, double* out) {
-  const T* from = static_cast<const T*>(elements);
-  Mask finite = every_lane();
+template <typename T, V (*kWiden)(const T*)>
+void widen_all(const T* from, size_t count, size_t ahead, double* out) {
+  constexpr size_t kInLine = std::max(64 / sizeof(T), kLanes);
   size_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) finite = hn::And(finite, widen_into(from + i, out + i));
-  if (i < count) {
-    T tail[kLanes] = {};
-    std::copy(from + i, from + count, tail);
-    finite = hn::And(finite, widen_into(tail, out + i));
+  for (; i + kInLine <= count; i += kInLine) {
+    __builtin_prefetch(from + i + ahead);
+#pragma GCC unroll 8
+    for (size_t k = 0; k < kInLine; k += kLanes) store(kWiden(from + i + k), out + i + k);
   }
-  return !hn::AllTrue(kDoubles, finite);
+  for (; i + kLanes <= count; i += kLanes) store(kWiden(from + i), out + i);
+  if (i == count) return;
+  T tail[kLanes] = {};
+  std::copy(from + i, from + count, tail);
+  store(kWiden(tail), out + i);
 }
 
-#if HAS_FLOAT16
+// Looks at the stored bits, of which a vector holds more than of the widened numbers.
+template <typename Bits>
+bool has_full_exponent(const void* elements, size_t count, Bits exponent) {
+  const hn::ScalableTag<Bits> lanes;
+  const auto* from = static_cast<const std::byte*>(elements);
+  const auto mask = hn::Set(lanes, exponent);
+  auto greatest = hn::Zero(lanes);
+  size_t i = 0;
+  for (; i + hn::Lanes(lanes) <= count; i += hn::Lanes(lanes)) {
+    greatest = hn::Max(greatest, hn::And(hn::LoadU(lanes, reinterpret_cast<const Bits*>(from) + i), mask));
+  }
+  bool found = !hn::AllFalse(lanes, greatest == mask);
+  for (Bits bits = 0; i < count; ++i) {
+    std::memcpy(&bits, from + i * sizeof(Bits), sizeof(Bits));
+    found |= (bits & exponent) == exponent;
+  }
+  return found;
+}
+
 HWY_INLINE void narrow_lanes(V values, float* to) {
   hn::StoreU(hn::DemoteTo(Narrow<float>(), values), Narrow<float>(), to);
 }
@@ -89,44 +75,40 @@ void narrow_all(const double* values, size_t count, void* elements) {
   narrow_lanes(load(values + i), tail);
   std::copy_n(tail, count - i, to + i);
 }
-#endif
 
 }  // namespace
 
-bool widen_elements(DType type, const void* elements, size_t count, double* out) {
-  switch (type) {
-    case DType::Float16:
-      return widen_all<hwy::float16_t>(elements, count, out);
-    case DType::BFloat16:
-      return widen_all<hwy::bfloat16_t>(elements, count, out);
-    case DType::Float32:
-      return widen_all<float>(elements, count, out);
-    case DType::Float64:
-      return widen_all<double>(elements, count, out);
-    default:
-      return widen_all<uint8_t>(elements, count, out);
+bool widen_elements(DType type, const void* elements, size_t count, double* out, size_t ahead) {
+  if (type == DType::Bool) {
+    widen_all<uint8_t, widen_bools>(static_cast<const uint8_t*>(elements), count, ahead, out);
+    return false;
   }
+  as_floats(type, elements,
+            [&]<typename T>(const T* from) HWY_ATTR { widen_all<T, widen_lanes>(from, count, ahead, out); });
+  if (type == DType::Float32) return has_full_exponent<uint32_t>(elements, count, 0x7f800000);
+  if (type == DType::Float64) return has_full_exponent(elements, count, std::bit_cast<uint64_t>(kInfinity));
+  return has_full_exponent<uint16_t>(elements, count, type == DType::Float16 ? 0x7c00 : 0x7f80);
 }
 
-bool narrow_elements([[maybe_unused]] DType type, [[maybe_unused]] const double* values, [[maybe_unused]] size_t count,
-                     [[maybe_unused]] void* elements) {
-#if HAS_FLOAT16
+bool narrow_elements(DType type, const double* values, size_t count, void* elements) {
+  if (!kHasFloat16) return false;
   if (type == DType::Float32) narrow_all<float>(values, count, elements);
   if (type == DType::Float16) narrow_all<hwy::float16_t>(values, count, elements);
   return type == DType::Float32 || type == DType::Float16;
-#else
-  return false;
-#endif
 }
 
-bool find_special(const Tile& tile, double limit) {
-  Mask ordinary = every_lane();
-  for (size_t i = 0; i < tile.size; i += kLanes) {
-    Mask within = hn::Abs(load(tile.mid + i)) + load(tile.radius + i) < all(limit);
-    if (i + kLanes > tile.size) within = hn::Or(within, hn::Not(before(i, tile.size)));
-    ordinary = hn::And(ordinary, within);
-  }
-  return !hn::AllTrue(kDoubles, ordinary);
+bool find_special(const Tile& given, double limit) {
+  const Tile tile = given;
+  const auto reach = [&](size_t i) HWY_ATTR { return hn::Abs(load(tile.mid + i)) + load(tile.radius + i); };
+  Peak peak;
+  size_t i = 0;
+  for (; i + kLanes <= tile.size; i += kLanes) peak.add(reach(i));
+  if (i < tile.size) peak.add(hn::IfThenElseZero(before(i, tile.size), reach(i)));
+  return !peak.is_below(limit);
+}
+
+void fill_lanes(double value, size_t count, double* out) {
+  for (size_t i = 0; i < count; i += kLanes) store(all(value), out + i);
 }
 
 }  // namespace msref::vector::HWY_NAMESPACE
@@ -138,10 +120,13 @@ namespace msref::vector {
 HWY_EXPORT(widen_elements);
 HWY_EXPORT(narrow_elements);
 HWY_EXPORT(find_special);
+HWY_EXPORT(fill_lanes);
 
-bool widen(DType type, const void* elements, size_t count, double* out) {
-  return HWY_DYNAMIC_DISPATCH(widen_elements)(type, elements, count, out);
+bool widen(DType type, const void* elements, size_t count, double* out, size_t ahead) {
+  return HWY_DYNAMIC_DISPATCH(widen_elements)(type, elements, count, out, ahead);
 }
+
+void fill(double value, size_t count, double* out) { HWY_DYNAMIC_DISPATCH(fill_lanes)(value, count, out); }
 
 bool narrow(DType type, const double* values, size_t count, void* elements) {
   return HWY_DYNAMIC_DISPATCH(narrow_elements)(type, values, count, elements);

@@ -8,6 +8,7 @@
 #define HWY_TARGET_INCLUDE "libref/ball/vector_map.cpp"
 #include <hwy/foreach_target.h>
 
+#include "libref/ball/elementary-inl.h"
 #include "libref/ball/lanes-inl.h"
 
 // sleef.h hides the prototypes of instruction sets that the compiler flags do not name.
@@ -27,10 +28,7 @@ namespace msref::vector::HWY_NAMESPACE {
 
 using Raw = decltype(V::raw);
 extern "C" {
-Raw SLEEF(exp, u10)(Raw);
 Raw SLEEF(log, u35)(Raw);
-Raw SLEEF(tanh, u35)(Raw);
-Raw SLEEF(erf, u10)(Raw);
 Raw SLEEF(pow, u10)(Raw, Raw);
 }
 
@@ -61,7 +59,6 @@ HWY_INLINE B multiply(B a, B b) {
 }
 
 HWY_INLINE B scale(B a, B exact) { return {a.mid * exact.mid, a.radius * hn::Abs(exact.mid)}; }
-HWY_INLINE B scale_second(B exact, B b) { return scale(b, exact); }
 HWY_INLINE B square(B a) { return multiply(a, a); }
 
 HWY_INLINE B divide(B a, B b) {
@@ -72,6 +69,7 @@ HWY_INLINE B divide(B a, B b) {
   return {quotient, only_if(least_divisor > all(0), a.radius * inverse + hn::Abs(quotient) * (b.radius * inverse))};
 }
 
+HWY_INLINE B divide_by_exact(B a, B exact) { return {a.mid / exact.mid, a.radius / hn::Abs(exact.mid)}; }
 HWY_INLINE B reciprocal(B a) { return divide({all(1), all(0)}, a); }
 
 HWY_INLINE B square_root(B a) {
@@ -89,7 +87,7 @@ HWY_INLINE B inverse_root(B a) {
 
 // exp(t) - 1 <= t + t^2 for t <= 1.
 HWY_INLINE B exponential(B a) {
-  const V value = vector_of(SLEEF(exp, u10)(a.mid.raw));
+  const V value = exp_of(a.mid);
   return {value, only_if(a.radius < all(0x1p-4), value * (a.radius + a.radius * a.radius))};
 }
 
@@ -100,7 +98,7 @@ HWY_INLINE B logarithm(B a) {
 
 // The slope 1 - tanh^2 grows by at most exp(2t) over a distance t. The constant covers its cancellation.
 HWY_INLINE B hyperbolic_tangent(B a) {
-  const V value = vector_of(SLEEF(tanh, u35)(a.mid.raw));
+  const V value = tanh_of(a.mid);
   const V slope = all(1 + 0x1p-48) - value * value;
   return {value, only_if(a.radius < all(0x1p-4), slope * a.radius * (all(1) + a.radius + a.radius))};
 }
@@ -108,8 +106,8 @@ HWY_INLINE B hyperbolic_tangent(B a) {
 // The slope is steepest at the end nearer zero.
 HWY_INLINE B error_function(B a) {
   const V nearest = hn::Max(hn::Abs(a.mid) - a.radius, all(0));
-  const V slope = all(2 * std::numbers::inv_sqrtpi) * vector_of(SLEEF(exp, u10)(hn::Neg(nearest * nearest).raw));
-  return {vector_of(SLEEF(erf, u10)(a.mid.raw)), only_if(a.radius < all(0x1p-4), slope * a.radius)};
+  const V slope = all(2 * std::numbers::inv_sqrtpi) * exp_of(hn::Neg(nearest * nearest));
+  return {erf_of(a.mid), only_if(a.radius < all(0x1p-4), slope * a.radius)};
 }
 
 // For an exact exponent w and a small relative radius t, |(1 ± t)^w - 1| <= |w| t (1 + 2 (|w| + 1) t).
@@ -155,70 +153,108 @@ HWY_INLINE B select(B condition, B a, B b) {
           only_if(condition.radius == all(0), hn::IfThenElse(takes_a, a.radius, b.radius))};
 }
 
-// The cases of Rounding::operator(), for ordinary results.
+// The cases of Rounding::operator(), for ordinary results. Each has a shorter form for a result without a spread, and
+// tells the peak how far its results reach.
 struct Unrounded {
-  HWY_INLINE B operator()(B exact) const { return exact; }
+  double limit;
+
+  HWY_INLINE B operator()(B exact, Peak& peak) const {
+    peak.add(hn::Abs(exact.mid) + exact.radius);
+    return exact;
+  }
+  HWY_INLINE B operator()(V exact, Peak& peak) const {
+    peak.add(hn::Abs(exact));
+    return {exact, all(0)};
+  }
 };
 
 struct CorrectlyRounded {
+  double limit;  // Leaves room for the rounding, which the peak does not see.
   msconv::FloatFormat format;
   double error_per_binade;
 
-  HWY_INLINE B operator()(B exact) const {
+  HWY_INLINE B operator()(B exact, Peak& peak) const {
     const V magnitude = hn::Abs(exact.mid);
     const V reach = magnitude + exact.radius;
     const V binade = binade_of(reach, format);
     const V radius = exact.radius + hn::Min(binade * all(error_per_binade), reach);
-    const Mask fits = hn::And(round_magnitude(magnitude, binade, format) == magnitude, exact.radius == all(0));
-    return {exact.mid, hn::IfThenZeroElse(fits, radius)};
+    const V misfit = hn::Or(hn::Xor(round_magnitude(magnitude, binade, format), magnitude), exact.radius);
+    peak.add(reach);
+    return {exact.mid, hn::IfThenZeroElse(misfit == all(0), radius)};
+  }
+  HWY_INLINE B operator()(V exact, Peak& peak) const {
+    const V magnitude = hn::Abs(exact);
+    const V binade = binade_of(magnitude, format);
+    const Mask fits = round_magnitude(magnitude, binade, format) == magnitude;
+    peak.add(magnitude);
+    return {exact, hn::IfThenZeroElse(fits, hn::Min(binade * all(error_per_binade), magnitude))};
   }
 };
 
 struct Approximate {
+  double limit;
   Rounding rounding;
 
-  HWY_INLINE B operator()(B exact) const {
+  HWY_INLINE B operator()(B exact, Peak& peak) const {
     const V reach = hn::Abs(exact.mid) + exact.radius;
     const V allowed = binade_of(reach, rounding.format) * all(rounding.error_per_binade);
-    return {exact.mid, exact.radius + hn::Max(hn::Min(allowed, reach * all(rounding.error_cap)), all(rounding.floor))};
+    const V error = hn::Max(hn::Min(allowed, reach * all(rounding.error_cap)), all(rounding.floor));
+    const V radius = exact.radius + error;
+    peak.add(hn::Abs(exact.mid) + radius);
+    return {exact.mid, radius};
   }
+  HWY_INLINE B operator()(V exact, Peak& peak) const { return (*this)(B{exact, all(0)}, peak); }
 };
 
 struct Emulated {
+  double limit;
   msconv::FloatFormat format;
 
-  HWY_INLINE B operator()(B exact) const {
-    return {format.fraction_bits < 52 ? round_lanes(exact.mid, format) : exact.mid, all(0)};
+  HWY_INLINE B operator()(V exact, Peak& peak) const {
+    return Unrounded{limit}(format.fraction_bits < 52 ? round_lanes(exact, format) : exact, peak);
   }
 };
 
-// The arguments are copies, so that the compiler need not reload them after each store.
-template <auto kRule, size_t... kOperand, typename Round>
-bool map_loop(std::array<Tile, sizeof...(kOperand)> operands, Round round, double limit, Balls out) {
-  Mask ordinary = every_lane();
-  for (size_t i = 0; i < operands[0].size; i += kLanes) {
-    const B result = round(kRule(B{load(operands[kOperand].mid + i), load(operands[kOperand].radius + i)}...));
-    ordinary = hn::And(ordinary, hn::Abs(result.mid) + result.radius < all(limit));
+// It works on copies, so that the compiler need not reload them after each store. Exact operands have no spread
+// under any rule, unless the value is special.
+template <bool kIsExact, auto kRule, size_t... kOperand, typename Round>
+bool map_loop(const Tile* operands, Round round, Balls out) {
+  Tile in[sizeof...(kOperand)];
+  std::copy_n(operands, sizeof...(kOperand), in);
+  Peak peak;
+  for (size_t i = 0; i < in[0].size; i += kLanes) {
+    B result;
+    if constexpr (kIsExact) {
+      result = round(kRule(B{load(in[kOperand].mid + i), all(0)}...).mid, peak);
+    } else {
+      result = round(kRule(B{load(in[kOperand].mid + i), load(in[kOperand].radius + i)}...), peak);
+    }
     store(result.mid, out.mid + i);
     store(result.radius, out.radius + i);
   }
-  return !hn::AllTrue(kDoubles, ordinary);
+  return !peak.is_below(round.limit);
+}
+
+template <auto kRule, size_t... kOperand, typename Round>
+bool map_with(const Tile* in, Round round, Balls out) {
+  return ((in[kOperand].radius == zero_radii()) && ...) ? map_loop<true, kRule, kOperand...>(in, round, out)
+                                                        : map_loop<false, kRule, kOperand...>(in, round, out);
 }
 
 template <auto kRule, size_t... kOperand>
 bool unrounded(const Tile* in, const Rounding& rounding, Balls out) {
-  return map_loop<kRule, kOperand...>({in[kOperand]...}, Unrounded{}, rounding.limit, out);
+  return map_with<kRule, kOperand...>(in, Unrounded{rounding.limit}, out);
 }
 
 template <auto kRule, size_t... kOperand>
 bool rounded(const Tile* in, const Rounding& rounding, Balls out) {
-  const auto with = [&](auto round) {
-    return map_loop<kRule, kOperand...>({in[kOperand]...}, round, rounding.limit, out);
-  };
   if (!rounding.rounds) return unrounded<kRule, kOperand...>(in, rounding, out);
-  if (rounding.mode == Mode::Emulation) return with(Emulated{rounding.format});
-  return rounding.keeps_exact ? with(CorrectlyRounded{rounding.format, rounding.error_per_binade})
-                              : with(Approximate{rounding});
+  if (rounding.mode == Mode::Emulation) {
+    return map_loop<true, kRule, kOperand...>(in, Emulated{rounding.limit, rounding.format}, out);
+  }
+  if (!rounding.keeps_exact) return map_with<kRule, kOperand...>(in, Approximate{rounding.limit, rounding}, out);
+  const CorrectlyRounded round{rounding.limit * (1 - 0x1p-6), rounding.format, rounding.error_per_binade};
+  return map_with<kRule, kOperand...>(in, round, out);
 }
 
 }  // namespace
@@ -234,10 +270,12 @@ bool map_lanes(Rule rule, const Tile* in, const Rounding& rounding, Balls out) {
     case Rule::Sub: return rounded<subtract, 0, 1>(in, rounding, out);
     case Rule::Mul:
       if (in[1].radius == zero_radii()) return rounded<scale, 0, 1>(in, rounding, out);
-      if (in[0].radius == zero_radii()) return rounded<scale_second, 0, 1>(in, rounding, out);
+      if (in[0].radius == zero_radii()) return rounded<scale, 1, 0>(in, rounding, out);
       return rounded<multiply, 0, 1>(in, rounding, out);
     case Rule::Square: return rounded<square, 0>(in, rounding, out);
-    case Rule::Div: return rounded<divide, 0, 1>(in, rounding, out);
+    case Rule::Div:
+      if (in[1].radius == zero_radii()) return rounded<divide_by_exact, 0, 1>(in, rounding, out);
+      return rounded<divide, 0, 1>(in, rounding, out);
     case Rule::Reciprocal: return rounded<reciprocal, 0>(in, rounding, out);
     case Rule::Sqrt: return rounded<square_root, 0>(in, rounding, out);
     case Rule::Rsqrt: return rounded<inverse_root, 0>(in, rounding, out);

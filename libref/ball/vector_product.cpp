@@ -73,21 +73,41 @@ void factor_rows(const Tile& tile, size_t width, FactorTile out, Partials& lines
   lanes.widen(extent);
 }
 
-double product_row(const ProductRow& given, Balls out) {
+bool product_row(const ProductRow& given, Balls out) {
   const ProductRow row = given;
-  V greatest = all(0);
+  const bool may_be_integral = row.row[sum::kFraction] + row.row[sum::kSpread] == 0;
+  const auto of_column = [&](size_t field, size_t i) HWY_ATTR { return load(row.columns.fields[field] + i); };
+  const Mask whole = every_lane();
+  Peak totals;
+  Peak results;
   for (size_t i = 0; i < row.size; i += kLanes) {
-    const V bias = load(row.bias + i);
-    const V magnitude = hn::PromoteTo(kDoubles, hn::LoadU(kFloats, row.magnitude + i)) * all(row.magnitude_scale);
-    const V products = hn::IfThenElseZero(magnitude > all(0), hn::Min(all(row.row_terms), load(row.column_terms + i)));
-    const V total = magnitude + hn::Abs(bias);
-    const V roundings = products + one_if(hn::Abs(bias) > all(0));
-    const V error = roundings * all(row.unit_roundoff) * total + products * all(row.underflow);
-    store(load(row.value + i) + bias, out.mid + i);
+    const V value = load(row.value + i);
+    const V bias = hn::Abs(load(row.bias + i));
+    V magnitude = widen_lanes(row.narrow_magnitude + i) * all(row.magnitude_scale);
+    if (row.wide_magnitude != nullptr) magnitude += load(row.wide_magnitude + i);
+    const V products =
+        hn::IfThenElseZero(magnitude > all(0), hn::Min(all(row.row[sum::kTerms]), of_column(sum::kTerms, i)));
+    const V total = magnitude + bias;
+    V error =
+        (products + one_if(bias > all(0))) * all(row.accumulator.unit_roundoff) * total + products * all(row.underflow);
+    if (may_be_integral) {
+      const V fractions = of_column(sum::kFraction, i) + of_column(sum::kSpread, i) + (bias - hn::Floor(bias));
+      error = hn::IfThenZeroElse(hn::And(fractions == all(0), total < all(row.accumulator.exact_integers)), error);
+    }
+    const V total_reach = total + error;
+    V reach = hn::Abs(value) + bias;
+    if (row.wide_magnitude != nullptr) {
+      error += load(row.spread + i);
+      // A special element of an operand counts as 0 in the magnitudes, but shows in the value or in its line's spread.
+      reach += (of_column(sum::kSpread, i) + all(row.row[sum::kSpread])) * all(0);
+    }
+    store(value, out.mid + i);
     store(error, out.radius + i);
-    greatest = hn::Max(greatest, hn::IfThenElseZero(before(i, row.size), total + error));
+    const Mask inside = i + kLanes <= row.size ? whole : before(i, row.size);
+    totals.add(hn::IfThenElseZero(inside, total_reach));
+    results.add(hn::IfThenElseZero(inside, reach + error));
   }
-  return max_of(greatest);
+  return totals.is_below(row.accumulator.greatest) && results.is_below(row.greatest_result);
 }
 
 }  // namespace msref::vector::HWY_NAMESPACE
@@ -108,7 +128,7 @@ void copy_factor_rows(const Tile& tile, size_t width, FactorTile out, Partials& 
   HWY_DYNAMIC_DISPATCH(factor_rows)(tile, width, out, lines, extent);
 }
 
-double bound_products(const ProductRow& row, Balls out) { return HWY_DYNAMIC_DISPATCH(product_row)(row, out); }
+bool bound_products(const ProductRow& row, Balls out) { return HWY_DYNAMIC_DISPATCH(product_row)(row, out); }
 
 }  // namespace msref::vector
 #endif

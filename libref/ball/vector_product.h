@@ -26,20 +26,24 @@ struct FactorTile {
 void copy_factor_runs(const Tile& tile, size_t length, size_t first, FactorTile out, Partials& lines, Extent& extent);
 void copy_factor_rows(const Tile& tile, size_t width, FactorTile out, Partials& lines, Extent& extent);
 
-// A row of sums of products of exact, finite operands, not all of them integers. The arrays are padded.
+// A row of sums of products. The arrays are padded, and the bias is exact.
 struct ProductRow {
   size_t size;
   const double* value;
-  const float* magnitude;
+  const float* narrow_magnitude;
   double magnitude_scale;
-  double row_terms;
-  const double* column_terms;
+  const double* wide_magnitude;  // Null if there is none, and no spread.
+  const double* spread;
+  const Partials& columns;  // Of the right operand's lines.
+  Partial row;              // Of the left one's.
   const double* bias;
-  double unit_roundoff;
+  SumLimits accumulator;
   double underflow;
+  double greatest_result;
 };
 
-// Adds the bias, and bounds the error of adding in any order. Returns the greatest sum of magnitudes and error.
-double bound_products(const ProductRow& row, Balls out);
+// Bounds the error of adding the products and the bias in any order, and leaves the bias out of the midpoints. Returns
+// whether all is finite and far from overflow; the results hold only then.
+bool bound_products(const ProductRow& row, Balls out);
 
 }  // namespace msref::vector

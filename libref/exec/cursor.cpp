@@ -5,9 +5,26 @@
 namespace msref {
 namespace {
 
-Tile load_from(const Execution& execution, const Expr& expr, const Region& region, TileBuffer& buffer) {
-  if (expr.kind == Expr::Kind::Stored) return load(expr.stored, region, buffer);
+Tile load_from(const Execution& execution, const Expr& expr, const Region& region, TileBuffer& buffer,
+               int64_t ahead = 0) {
+  if (expr.kind == Expr::Kind::Stored) return load(expr.stored, region, buffer, ahead);
   return load(execution.kept[expr.id], expr.dtype, region, buffer);
+}
+
+Tile apply(const Expr& expr, std::span<const Tile> operands, TileBuffer& out) {
+  const auto is_exact = [](const Tile& tile) { return tile.radius == zero_radii() && !tile.has_special; };
+  const bool has_special = expr.elementwise->apply(operands, out);
+  const bool stays_exact =
+      !has_special && std::all_of(operands.begin(), operands.end(), is_exact) && expr.elementwise->keeps_exact();
+  return {out.mid, stays_exact ? zero_radii() : out.radius, operands[0].size, overflow_limit(expr.dtype), has_special};
+}
+
+Tile relabel(const Expr& expr, const Tile& tile, TileBuffer& own) {
+  if (!tile.has_special) return {tile.mid, tile.radius, tile.size, overflow_limit(expr.dtype)};
+  TileBuffer spare;
+  const Tile result = apply(expr, {&tile, 1}, spare);
+  copy(result, 0, result.size, own.balls());
+  return {own.mid, own.radius, result.size, result.limit, result.has_special};
 }
 
 }  // namespace
@@ -94,6 +111,22 @@ void Cursor::read_all(int64_t begin, int64_t count, const Emit& emit) {
   run(&emit);
 }
 
+std::optional<Cursor::Located> Cursor::locate(int64_t begin, int64_t count) {
+  using Kind = Program::Step::Kind;
+  const auto only_moves = [](const Program::Step& step) {
+    if (step.kind == Kind::Load) return step.expr->kind == Expr::Kind::Stored && is_float(step.expr->dtype);
+    return step.kind == Kind::MapRegion || step.kind == Kind::Relabel || step.kind == Kind::Emit;
+  };
+  if (!std::all_of(program_.steps.begin(), program_.steps.end(), only_moves)) return std::nullopt;
+  regions_[0].assign(1, {begin, 1, count});
+  for (const Program::Step& step : program_.steps) {
+    if (step.kind == Kind::Load) return Located{step.expr->stored, regions_[step.region]};
+    if (!step.expr->view.keeps_runs()) break;
+    step.expr->view.map(regions_[step.region], regions_[step.slot]);
+  }
+  return std::nullopt;
+}
+
 Tile Cursor::run(const Emit* emit) {
   using Kind = Program::Step::Kind;
   auto stream = streams_.begin();
@@ -107,23 +140,22 @@ Tile Cursor::run(const Emit* emit) {
       case Kind::MapRegion:
         expr.view.map(region, regions_[step.slot]);
         break;
-      case Kind::Load:
-        tiles_[step.slot] = load_from(execution_, expr, region, buffers_[step.slot]);
-        if (expr.kind == Expr::Kind::Stored) {
-          prefetch(expr.stored, region, region[0].start - std::exchange(*last_start++, region[0].start));
-        }
+      case Kind::Load: {
+        const int64_t advance = region[0].start - std::exchange(*last_start++, region[0].start);
+        tiles_[step.slot] = load_from(execution_, expr, region, buffers_[step.slot], 2 * advance);
         break;
+      }
       case Kind::Fill:
         tiles_[step.slot].size = size;
         break;
-      case Kind::Apply: {
+      case Kind::Apply:
         arguments_.clear();
         for (const size_t argument : step.arguments) arguments_.push_back(tiles_[argument]);
-        TileBuffer& out = buffers_[step.slot];
-        const bool has_special = expr.elementwise->apply(arguments_, out);
-        tiles_[step.slot] = {out.mid, out.radius, size, overflow_limit(expr.dtype), has_special};
+        tiles_[step.slot] = apply(expr, arguments_, buffers_[step.slot]);
         break;
-      }
+      case Kind::Relabel:
+        tiles_[step.slot] = relabel(expr, tiles_[step.slot], buffers_[step.slot]);
+        break;
       case Kind::Pull:
         tiles_[step.slot] = (*stream++)->read(region, buffers_[step.slot]);
         break;

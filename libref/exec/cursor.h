@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "libref/exec/plan.h"
@@ -34,6 +35,14 @@ class Cursor {
       visit(begin + done, read(begin + done, std::min<int64_t>(kTileSize, count - done)));
     }
   }
+
+  // Where a range lies, if the root only moves long runs of a stored float tensor. Valid until the next call.
+  struct Located {
+    const msconv::Tensor& tensor;
+    const Region& region;
+  };
+  std::optional<Located> locate(int64_t begin, int64_t count);
+  bool has_views() const { return program_.regions > 1; }
 
   using Emit = std::function<void(size_t root, const Tile& tile)>;
   void read_all(int64_t begin, int64_t count, const Emit& emit);

@@ -12,10 +12,14 @@ class Keeper final : public Sink {
   explicit Keeper(Balls kept) : kept_(kept) {}
   void take(size_t /*task*/, int64_t position, const Tile& tile) override {
     copy(tile, 0, tile.size, kept_.from(position));
+    if (tile.has_special) has_special_ = true;
   }
+
+  bool has_special() const { return has_special_; }
 
  private:
   Balls kept_;
+  std::atomic<bool> has_special_ = false;
 };
 
 void run_program(const Stage& stage, const Execution& execution, const std::vector<Sink*>& sinks) {
@@ -37,14 +41,23 @@ void run_program(const Stage& stage, const Execution& execution, const std::vect
   });
 }
 
-void run_kernel(const Expr& expr, const Execution& execution, Balls kept) {
+// Returns whether a result may be special. Other threads write next to a chunk, so its last elements are read singly.
+bool run_kernel(const Expr& expr, const Execution& execution, Balls kept) {
+  std::atomic<bool> has_special = false;
   const int64_t chunk = expr.kernel->chunk() > 1 ? expr.kernel->chunk() : int64_t{kTileSize};
   for_ranges(divide_up(expr.size, chunk), [&](int64_t first, int64_t last) {
     Operands operands(expr, execution);
     for (int64_t begin = first * chunk; begin < std::min(last * chunk, expr.size); begin += chunk) {
-      expr.kernel->compute(begin, std::min(chunk, expr.size - begin), operands, kept.from(begin));
+      const auto count = static_cast<size_t>(std::min(chunk, expr.size - begin));
+      const Balls results = kept.from(begin);
+      expr.kernel->compute(begin, static_cast<int64_t>(count), operands, results);
+      const Tile whole_vectors = tile_of(results, count - count % kPadding, expr.dtype);
+      bool found = whole_vectors.has_special;
+      for (size_t i = whole_vectors.size; i < count; ++i) found |= whole_vectors.is_special(i);
+      if (found) has_special = true;
     }
   });
+  return has_special;
 }
 
 }  // namespace
@@ -63,12 +76,13 @@ void execute(const Exprs& exprs, std::span<const Output> outputs) {
       for (const size_t position : stage.outputs) sinks.push_back(outputs[position].sink);
       run_program(stage, execution, sinks);
     } else {
-      const BallArray& kept = execution.kept[stage.kept->id] = BallArray(stage.size);
+      BallArray& kept = execution.kept[stage.kept->id] = BallArray(stage.size);
       if (stage.kept->kind == Expr::Kind::Kernel) {
-        run_kernel(*stage.kept, execution, kept.balls());
+        kept.is_ordinary = !run_kernel(*stage.kept, execution, kept.balls());
       } else {
         Keeper keeper(kept.balls());
         run_program(stage, execution, {&keeper});
+        kept.is_ordinary = !keeper.has_special();
       }
     }
     for (const Expr* expr : stage.last_use_of) execution.kept[expr->id] = {};

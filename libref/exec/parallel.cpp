@@ -32,6 +32,15 @@ class WorkerPlacement final : public tbb::task_scheduler_observer {
   cpu_set_t others_{};
 };
 
+struct InsideWork {
+  static inline thread_local int depth = 0;
+
+  InsideWork() { ++depth; }
+  InsideWork(const InsideWork&) = delete;
+  InsideWork& operator=(const InsideWork&) = delete;
+  ~InsideWork() { --depth; }
+};
+
 }  // namespace
 
 void for_ranges(int64_t count, const std::function<void(int64_t, int64_t)>& work) {
@@ -44,13 +53,16 @@ void for_ranges(int64_t count, const std::function<void(int64_t, int64_t)>& work
   // checks.
   [[maybe_unused]] static WorkerPlacement* volatile placement = new WorkerPlacement;
   static std::once_flag let_workers_move;
-  // Without isolation, a thread that waits for an inner loop would start more of the outer one, and hold its memory.
-  tbb::this_task_arena::isolate([&] {
+  const auto share_out = [&] {
     tbb::parallel_for(tbb::blocked_range<int64_t>(0, count), [&](const tbb::blocked_range<int64_t>& range) {
       std::call_once(let_workers_move, sched_yield);
+      const InsideWork inside;
       work(range.begin(), range.end());
     });
-  });
+  };
+  // Without isolation, a thread that waits for an inner loop would start more of the outer one, and hold its memory.
+  // With it, a thread that waits for the outermost loop could not help with the inner ones.
+  InsideWork::depth > 0 ? tbb::this_task_arena::isolate(share_out) : share_out();
 }
 
 }  // namespace msref

@@ -101,6 +101,12 @@ class Compiler {
     }
     std::vector<size_t> spare;
     for (Step& step : steps) {
+      if (step.kind == Step::Kind::Apply && step.expr->elementwise->is_identity() && readers[step.arguments[0]] == 1 &&
+          steps[step.arguments[0]].kind != Step::Kind::Fill) {
+        step.kind = Step::Kind::Relabel;
+        step.slot = step.arguments[0] = steps[step.arguments[0]].slot;
+        continue;
+      }
       if (step.kind != Step::Kind::MapRegion && step.kind != Step::Kind::Emit) {
         if (spare.empty() || step.kind == Step::Kind::Fill) spare.push_back(program_.registers++);
         step.slot = spare.back();

@@ -15,6 +15,7 @@ struct Program {
       Load,       // From a stored tensor or a kept expression.
       Fill,       // A view of one loaded element. Its register is its own, and is filled only once.
       Apply,      // An elementwise operation, on the tiles in `arguments`.
+      Relabel,    // One that is the identity, on a tile that nothing else reads. It stays in its register.
       Pull,       // From a kernel that is not kept.
       Emit,       // Hands the tile in `arguments` over, as root number `slot`.
     };

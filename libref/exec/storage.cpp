@@ -53,7 +53,7 @@ Tile load_integers(const msconv::Tensor& tensor, const Region& region, TileBuffe
 
 // T is any type of the elements' size.
 template <typename T>
-Tile load_floats(const msconv::Tensor& tensor, const Region& region, TileBuffer& buffer) {
+Tile load_floats(const msconv::Tensor& tensor, const Region& region, TileBuffer& buffer, int64_t ahead) {
   Tile tile{buffer.mid, zero_radii(), 0, overflow_limit(tensor.dtype())};
   const auto is_simple = [](const Run& run) { return run.step == 0 || run.step == 1; };
   if (region.size() > kFewRuns || !std::all_of(region.begin(), region.end(), is_simple)) {
@@ -65,11 +65,26 @@ Tile load_floats(const msconv::Tensor& tensor, const Region& region, TileBuffer&
   for (const Run run : region) {
     double* out = buffer.mid + tile.size;
     const auto count = static_cast<size_t>(run.count);
-    tile.has_special |= vector::widen(tensor.dtype(), tensor.data<T>() + run.start, run.step == 0 ? 1 : count, out);
-    if (run.step == 0) std::fill_n(out, count, double{*out});
+    const bool may_ask = ahead > 0 && run.start + run.count + ahead <= tensor.size();
+    tile.has_special |= vector::widen(tensor.dtype(), tensor.data<T>() + run.start, run.step == 0 ? 1 : count, out,
+                                      may_ask ? static_cast<size_t>(ahead) : 0);
+    if (run.step == 0) vector::fill(*out, count, out);
     tile.size += count;
   }
   return tile;
+}
+
+// For the midpoints or the radii of a kept expression.
+size_t gather_doubles(const double* elements, const Region& region, double* out) {
+  const auto repeats = [](const Run& run) { return run.step == 0; };
+  if (region.size() > kFewRuns || !std::all_of(region.begin(), region.end(), repeats))
+    return gather_as_they_are(elements, region, out);
+  size_t size = 0;
+  for (const Run run : region) {
+    vector::fill(elements[run.start], static_cast<size_t>(run.count), out + size);
+    size += static_cast<size_t>(run.count);
+  }
+  return size;
 }
 
 }  // namespace
@@ -82,7 +97,7 @@ BallArray::BallArray(int64_t size) {
   std::fill_n(balls_.radius + size, kPadding, 0.0);
 }
 
-Tile load(const msconv::Tensor& tensor, const Region& region, TileBuffer& buffer) {
+Tile load(const msconv::Tensor& tensor, const Region& region, TileBuffer& buffer, int64_t ahead) {
   // clang-format off
   switch (tensor.dtype()) {
     case DType::Int8: return load_integers<int8_t>(tensor, region, buffer);
@@ -93,32 +108,25 @@ Tile load(const msconv::Tensor& tensor, const Region& region, TileBuffer& buffer
     case DType::UInt16: return load_integers<uint16_t>(tensor, region, buffer);
     case DType::UInt32: return load_integers<uint32_t>(tensor, region, buffer);
     case DType::UInt64: return load_integers<uint64_t>(tensor, region, buffer);
-    case DType::Bool: return load_floats<uint8_t>(tensor, region, buffer);
-    case DType::Float32: return load_floats<float>(tensor, region, buffer);
-    case DType::Float64: return load_floats<double>(tensor, region, buffer);
-    default: return load_floats<uint16_t>(tensor, region, buffer);
+    case DType::Bool: return load_floats<uint8_t>(tensor, region, buffer, ahead);
+    case DType::Float32: return load_floats<float>(tensor, region, buffer, ahead);
+    case DType::Float64: return load_floats<double>(tensor, region, buffer, ahead);
+    default: return load_floats<uint16_t>(tensor, region, buffer, ahead);
   }
   // clang-format on
 }
 
 Tile load(const BallArray& array, DType dtype, const Region& region, TileBuffer& buffer) {
+  Balls balls = buffer.balls();
+  size_t size = 0;
   if (is_contiguous(region)) {
-    return tile_of(array.balls().from(region[0].start), static_cast<size_t>(region[0].count), dtype);
+    balls = array.balls().from(region[0].start);
+    size = static_cast<size_t>(region[0].count);
+  } else {
+    gather_doubles(array.balls().radius, region, buffer.radius);
+    size = gather_doubles(array.balls().mid, region, buffer.mid);
   }
-  gather_as_they_are<double>(array.balls().radius, region, buffer.radius);
-  return tile_of(buffer.balls(), gather_as_they_are<double>(array.balls().mid, region, buffer.mid), dtype);
-}
-
-void prefetch(const msconv::Tensor& tensor, const Region& region, int64_t shift) {
-  constexpr int64_t kCacheLine = 64;
-  if (shift <= 0 || region.size() > kFewRuns) return;
-  const auto element_size = static_cast<int64_t>(size_of(tensor.dtype()));
-  for (const Run run : region) {
-    if (run.step != 1) continue;
-    const int64_t end = std::min(run.start + shift + run.count, tensor.size()) * element_size;
-    for (int64_t at = (run.start + shift) * element_size; at < end; at += kCacheLine)
-      __builtin_prefetch(tensor.data() + at, 0, 2);
-  }
+  return array.is_ordinary ? Tile{balls.mid, balls.radius, size, overflow_limit(dtype)} : tile_of(balls, size, dtype);
 }
 
 Tile tile_of(Balls balls, size_t size, DType dtype) {

@@ -15,17 +15,16 @@ class BallArray {
 
   Balls balls() const { return balls_; }
 
+  bool is_ordinary = false;  // No element is special, so readers need not look.
+
  private:
   msconv::Tensor memory_;
   Balls balls_;
 };
 
-// The tile may point into `buffer`.
-Tile load(const msconv::Tensor& tensor, const Region& region, TileBuffer& buffer);
+// The tile may point into `buffer`. A later region is expected `ahead` elements further on.
+Tile load(const msconv::Tensor& tensor, const Region& region, TileBuffer& buffer, int64_t ahead = 0);
 Tile load(const BallArray& array, DType dtype, const Region& region, TileBuffer& buffer);
-
-// Asks for the elements `shift` further on. A tile is too short for the hardware to run ahead of it.
-void prefetch(const msconv::Tensor& tensor, const Region& region, int64_t shift);
 
 // Looks for special elements among balls of this type.
 Tile tile_of(Balls balls, size_t size, DType dtype);

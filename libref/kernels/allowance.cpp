@@ -1,5 +1,7 @@
 // Allow, which widens a radius and changes no value.
-#include "libref/exec/storage.h"
+#include <algorithm>
+
+#include "libref/ball/vector.h"
 #include "libref/kernels/lowering.h"
 
 namespace msref {
@@ -10,6 +12,11 @@ class Allow final : public Elementwise {
   bool apply(std::span<const Tile> operands, TileBuffer& out) const override {
     const Tile& x = operands[0];
     const Tile& error = operands[1];
+    if (!x.has_special && !error.has_special) {
+      std::copy_n(x.mid, x.size, out.mid);
+      for (size_t i = 0; i < x.size; ++i) out.radius[i] = x.radius[i] + (std::abs(error.mid[i]) + error.radius[i]);
+      return vector::has_special({out.mid, out.radius, x.size}, x.limit);
+    }
     bool has_special = false;
     for (size_t i = 0; i < x.size; ++i) {
       // NaN and the infinities stay exact.

@@ -40,13 +40,13 @@ const Blas& blas() {
 }
 
 template <typename Gemm, typename T>
-void call(Gemm gemm, const ProductShape& shape, const T* a, const T* b, T* c) {
+void call(Gemm gemm, const ProductShape& shape, const T* a, const T* b, T* c, bool replaces) {
   const auto rows = static_cast<blasint>(shape.rows);
   const auto columns = static_cast<blasint>(shape.columns);
   const auto depth = static_cast<blasint>(shape.depth);
   gemm(CblasRowMajor, shape.transposes_a ? CblasTrans : CblasNoTrans, shape.transposes_b ? CblasTrans : CblasNoTrans,
-       rows, columns, depth, 1, a, shape.transposes_a ? rows : depth, b, shape.transposes_b ? depth : columns, 1, c,
-       columns);
+       rows, columns, depth, 1, a, shape.transposes_a ? rows : depth, b, shape.transposes_b ? depth : columns,
+       replaces ? 0 : 1, c, columns);
 }
 
 }  // namespace
@@ -55,12 +55,12 @@ void open_blas() { blas(); }
 
 std::string describe_blas() { return blas().config(); }
 
-void multiply_add(const ProductShape& shape, const double* a, const double* b, double* c) {
-  call(blas().dgemm, shape, a, b, c);
+void multiply_add(const ProductShape& shape, const double* a, const double* b, double* c, bool replaces) {
+  call(blas().dgemm, shape, a, b, c, replaces);
 }
 
-void multiply_add(const ProductShape& shape, const float* a, const float* b, float* c) {
-  call(blas().sgemm, shape, a, b, c);
+void multiply_add(const ProductShape& shape, const float* a, const float* b, float* c, bool replaces) {
+  call(blas().sgemm, shape, a, b, c, replaces);
 }
 
 }  // namespace msref

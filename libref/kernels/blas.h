@@ -20,8 +20,8 @@ void open_blas();
 // Its release, and the kernels that it chose for this CPU. Throws as open_blas() does.
 std::string describe_blas();
 
-// Adds a b to c, on the calling thread.
-void multiply_add(const ProductShape& shape, const double* a, const double* b, double* c);
-void multiply_add(const ProductShape& shape, const float* a, const float* b, float* c);
+// Adds a b to c, or replaces c by it, on the calling thread.
+void multiply_add(const ProductShape& shape, const double* a, const double* b, double* c, bool replaces = false);
+void multiply_add(const ProductShape& shape, const float* a, const float* b, float* c, bool replaces = false);
 
 }  // namespace msref

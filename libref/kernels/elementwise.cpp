@@ -25,6 +25,8 @@ class Select final : public Elementwise {
     return tile_of(out.balls(), operands[0].size, type_).has_special;
   }
 
+  bool keeps_exact() const override { return true; }
+
  private:
   double covering(Ball taken, Ball other) const {
     double distance = 0;
@@ -80,6 +82,8 @@ void add_many(Lowering& op) {
   std::vector<Term> operands;
   operands.reserve(op.input_count());
   for (size_t i = 0; i < op.input_count(); ++i) operands.push_back(op.operand(i));
+  if (operands.size() == 1) return op.add_result(operands[0]);
+  if (operands.size() == 2) return op.add_result(operands[0] + operands[1]);
   auto sum = std::make_unique<AddMany>(make_sum(type, type, op.terms().rounding("Add", type)), type);
   op.add_result(op.terms().flushed(op.terms().elementwise(std::move(sum), type, operands)));
 }

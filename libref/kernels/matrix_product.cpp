@@ -43,6 +43,7 @@ struct Scratch {
   std::vector<float> narrow[3];  // And its sums.
   TileBuffer bias;
   TileBuffer row;
+  TileBuffer stored;  // The row, were it rounded before the bias is added.
 };
 
 // Lends a thread's scratch memory, which stays warm from one product to the next. An operand may be a product too.
@@ -79,6 +80,7 @@ class MatrixProduct final : public Kernel {
         has_bias_by_row_(product.has_bias_by_row),
         accumulator_(accumulator),
         bound_(accumulator),
+        limits_(bound_.limits()),
         underflow_(msconv::float_format(accumulator).smallest_normal * msconv::float_format(accumulator).epsilon),
         magnitude_scale_(1 + static_cast<double>(shape.depth + 3) * 0x1p-23),
         line_sum_(make_sum(DType::Float64, DType::Float64, Rounding::none(DType::Float64, Mode::Reference))),
@@ -131,25 +133,32 @@ class MatrixProduct final : public Kernel {
       std::copy_n(s.narrow[2].data(), a.count * b.count, room_for(s.value, a.count * b.count));
     }
     const auto columns = static_cast<size_t>(b.count);
-    const bool is_plain = !emulates && has_plain_terms(s, biases);
+    const auto is_zero = [](double radius) { return radius == 0; };
+    const bool is_plain =
+        !emulates && !biases.has_special && std::all_of(biases.radius, biases.radius + biases.size, is_zero);
     for (int64_t row = 0; row < a.count; ++row) {
       const auto line = static_cast<size_t>(row);
-      const Tile bias = has_bias_by_row_ ? repeated(biases, line, columns, s.bias) : biases;
+      const Tile bias = has_bias_by_row_ && biases.size > 0 ? repeated(biases, line, columns, s.bias) : biases;
+      const Balls results = out.from(row * shape_.columns);
       if (emulates) {
         for (size_t i = 0; i < columns; ++i) s.row.balls().set(i, {s.value[line * columns + i] + bias.mid[i], 0});
       } else if (!is_plain || !bound_plainly(s, line, columns, bias)) {
         for (size_t i = 0; i < columns; ++i) {
           s.row.balls().set(i, bounded(s, line, i, line * columns + i, bias.operand(i)));
         }
+      } else if (columns % kPadding == 0) {
+        const Tile sums{s.row.mid, s.row.radius, columns};
+        vector::map(vector::Rule::Copy, &sums, rounding_, results);
+        continue;
       }
       rounding_.apply(s.row, columns);
-      copy({s.row.mid, s.row.radius}, 0, columns, out.from(row * shape_.columns));
+      copy({s.row.mid, s.row.radius}, 0, columns, results);
     }
   }
 
   static Tile repeated(const Tile& tile, size_t element, size_t count, TileBuffer& buffer) {
-    std::fill_n(buffer.mid, count, tile.mid[element]);
-    std::fill_n(buffer.radius, count, tile.radius[element]);
+    vector::fill(tile.mid[element], count, buffer.mid);
+    vector::fill(tile.radius[element], count, buffer.radius);
     return {buffer.mid, buffer.radius, count, tile.limit, tile.has_special};
   }
 
@@ -177,18 +186,19 @@ class MatrixProduct final : public Kernel {
   // One product for the value, one for the size of its terms, and one more for each operand that is not exact.
   void accumulate_balls(const Lines& a, const Lines& b, Scratch& s) const {
     const int64_t count = a.count * b.count;
-    zeros_in(s.value, count);
-    zeros_in(s.narrow_magnitude, count);
+    room_for(s.value, count);
+    room_for(s.narrow_magnitude, count);
     s.is_narrow = true;
     for (int64_t from = 0; from < shape_.depth; from += block_depth_) {
       const ProductShape block = block_shape(a, b, from);
       s.a.load(a, from, block.depth, *line_sum_);
       s.b.load(b, from, block.depth, *line_sum_);
-      multiply_add(block, s.a.mid(), s.b.mid(), s.value.data());
+      multiply_add(block, s.a.mid(), s.b.mid(), s.value.data(), from == 0);
       if (shape_.depth <= kDeepestInFloat32 && s.a.narrow_reach() != nullptr && s.b.narrow_reach() != nullptr) {
-        multiply_add(block, s.a.narrow_reach(), s.b.narrow_reach(), s.narrow_magnitude.data());
+        multiply_add(block, s.a.narrow_reach(), s.b.narrow_reach(), s.narrow_magnitude.data(), from == 0);
         continue;
       }
+      if (from == 0) zeros_in(s.narrow_magnitude, count);
       if (s.is_narrow) {
         zeros_in(s.magnitude, count);
         zeros_in(s.spread, count);
@@ -200,23 +210,29 @@ class MatrixProduct final : public Kernel {
     }
   }
 
-  bool has_plain_terms(const Scratch& s, const Tile& biases) const {
-    const auto is_zero = [](double radius) { return radius == 0; };
-    return s.is_narrow && !biases.has_special && std::all_of(biases.radius, biases.radius + biases.size, is_zero) &&
-           (biases.size == 0 || !before_bias_.rounds);
-  }
-
-  // What bounded() gives, for a whole row. Returns false where that needs more care.
+  // What bounded() gives, for a whole row with an exact, finite bias. Returns false unless all is far from overflow.
   bool bound_plainly(Scratch& s, size_t row, size_t columns, const Tile& bias) const {
-    const auto& a = s.a.sums().fields;
-    const auto& b = s.b.sums().fields;
-    const double* fractions = b[sum::kFraction];
-    if (a[sum::kFraction][row] == 0 && std::find(fractions, fractions + columns, 0) != fractions + columns)
-      return false;
-    const vector::ProductRow products{columns,          &s.value[row * columns],   &s.narrow_magnitude[row * columns],
-                                      magnitude_scale_, a[sum::kTerms][row],       b[sum::kTerms],
-                                      bias.mid,         bound_.error(1, 1, false), underflow_};
-    return vector::bound_products(products, s.row.balls()) < overflow_limit(accumulator_);
+    const size_t at = row * columns;
+    const vector::ProductRow products{.size = columns,
+                                      .value = &s.value[at],
+                                      .narrow_magnitude = &s.narrow_magnitude[at],
+                                      .magnitude_scale = magnitude_scale_,
+                                      .wide_magnitude = s.is_narrow ? nullptr : &s.magnitude[at],
+                                      .spread = s.is_narrow ? nullptr : &s.spread[at],
+                                      .columns = s.b.sums(),
+                                      .row = s.a.sums().get(row),
+                                      .bias = bias.mid,
+                                      .accumulator = limits_,
+                                      .underflow = underflow_,
+                                      .greatest_result = std::min(rounding_.limit / 2, 0x1p1022)};
+    if (!vector::bound_products(products, s.row.balls())) return false;
+    if (bias.size > 0 && before_bias_.rounds) {
+      const Tile sums{s.row.mid, s.row.radius, columns};
+      vector::map(vector::Rule::Copy, &sums, before_bias_, s.stored.balls());
+      for (size_t i = 0; i < columns; ++i) s.row.radius[i] = bias.mid[i] != 0 ? s.stored.radius[i] : s.row.radius[i];
+    }
+    for (size_t i = 0; bias.size > 0 && i < columns; ++i) s.row.mid[i] += bias.mid[i];
+    return true;
   }
 
   Ball bounded(const Scratch& s, size_t row, size_t column, size_t at, Ball bias) const {
@@ -250,6 +266,7 @@ class MatrixProduct final : public Kernel {
   bool has_bias_by_row_;
   DType accumulator_;
   SumBound bound_;
+  SumLimits limits_;
   double underflow_;        // What a product that is too small for the accumulator may lose.
   double magnitude_scale_;  // Makes up for the roundings of a magnitude in float32.
   std::unique_ptr<Fold> line_sum_;

@@ -28,7 +28,7 @@ class Reduce final : public Kernel {
   bool reads_in_order() const override { return along_rows_; }
 
   void compute(int64_t begin, int64_t count, Operands& operands, Balls out) const override {
-    constexpr int64_t kMostPieces = 64;
+    constexpr int64_t kMostPieces = 32;
     const auto results = static_cast<size_t>(count);
     const int64_t pieces = std::clamp<int64_t>(count * length_ / kTermsPerTask, 1, std::min(kMostPieces, length_ + 1));
     if (pieces == 1) {
@@ -37,7 +37,7 @@ class Reduce final : public Kernel {
       return fold_->finish_all(partials, results, out);
     }
     // Long reductions are shared out too. The pieces are joined in order, so threads do not change the result.
-    std::vector<Partials> partials(static_cast<size_t>(pieces));
+    const auto partials = std::make_unique_for_overwrite<Partials[]>(static_cast<size_t>(pieces));
     const int64_t piece_length = divide_up(divide_up(length_, pieces), 64) * 64;
     for_ranges(pieces, [&](int64_t first, int64_t last) {
       Operands own = operands.fork();
@@ -46,18 +46,54 @@ class Reduce final : public Kernel {
                    own[0], partials[static_cast<size_t>(piece)]);
       }
     });
-    for (size_t i = 0; i < results; ++i) {
-      Partial total = partials[0].get(i);
-      for (size_t piece = 1; piece < partials.size(); ++piece) fold_->merge(total, partials[piece].get(i));
-      out.set(i, fold_->finish(total));
+    for (size_t piece = 1; piece < static_cast<size_t>(pieces); ++piece) {
+      fold_->merge_all(partials[0], partials[piece], results);
     }
+    fold_->finish_all(partials[0], results, out);
   }
 
  private:
+  static vector::StoredRows rows_of(const msconv::Tensor& tensor, int64_t start, int64_t count, int64_t width,
+                                    int64_t pitch) {
+    return {tensor.dtype(), tensor.data() + static_cast<size_t>(start) * size_of(tensor.dtype()),
+            static_cast<size_t>(count), static_cast<size_t>(width), static_cast<size_t>(pitch)};
+  }
+
+  // Sums terms straight from memory, if they lie there in long runs. Otherwise the partials are left spoilt.
+  bool sum_stored(int64_t begin, int64_t count, int64_t first, int64_t last, Cursor& terms, Partials& partials) const {
+    constexpr int64_t kShortestRun = 32;
+    const int64_t start = along_rows_ ? begin * length_ + first : first * results_ + begin;
+    const int64_t span = along_rows_ ? (count - 1) * length_ + last - first : (last - first - 1) * results_ + count;
+    const auto probe = terms.locate(start, std::min(span, kTile));
+    if (!probe || std::ssize(probe->region) > kTile / kShortestRun) return false;
+
+    if (along_rows_ && terms.has_views()) {
+      for (int64_t row = 0; row < count; ++row) {
+        const auto [tensor, region] = terms.locate(start + row * length_, last - first).value();
+        for (const Run run : region) {
+          if (run.step != 1 && run.count > 1) return false;
+          vector::sum_each_row(rows_of(tensor, run.start, 1, run.count, 0), static_cast<size_t>(row), partials);
+        }
+      }
+    } else if (along_rows_) {
+      vector::sum_each_row(rows_of(probe->tensor, start, count, last - first, length_), 0, partials);
+    } else if (!terms.has_views() && count % int64_t{kPadding} == 0) {
+      vector::sum_each_column(rows_of(probe->tensor, start, last - first, count, results_), partials);
+    } else {
+      return false;
+    }
+    const double* magnitudes = partials.fields[sum::kMagnitude];
+    return std::all_of(magnitudes, magnitudes + count, [](double magnitude) { return std::isfinite(magnitude); });
+  }
+
   // Takes terms [first, last) of `count` results.
   void accumulate(int64_t begin, int64_t count, int64_t first, int64_t last, Cursor& terms, Partials& partials) const {
     fold_->start(partials, static_cast<size_t>(count));
     if (first == last) return;
+    if (fold_->is_ball_sum()) {
+      if (sum_stored(begin, count, first, last, terms, partials)) return;
+      fold_->start(partials, static_cast<size_t>(count));
+    }
     if (!along_rows_) {
       for (int64_t row = first; row < last; row += kTile / count) {
         const int64_t rows = std::min(kTile / count, last - row);
