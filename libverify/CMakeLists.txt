@@ -12,7 +12,7 @@ component_sources(sources tests)
 add_component(verify ${sources})
 target_include_directories(verify SYSTEM PRIVATE "${RANDOM123_INCLUDE_DIR}")
 target_link_libraries(verify PUBLIC convert ref PRIVATE ref_vector TBB::tbb ${CMAKE_DL_LIBS})
-set_source_files_properties(judge/differences.cpp judge/comparison.cpp judge/sharpness.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(judge/differences.cpp judge/glance.cpp judge/comparison.cpp judge/sharpness.cpp PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(dumps/metrics.cpp PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(precision/measures.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # These loops fill every input element, so they are optimised in every kind of build.

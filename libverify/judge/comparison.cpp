@@ -14,11 +14,16 @@ using msref::Ball;
 using msref::kInfinity;
 using msref::Tile;
 
+constexpr int64_t kAhead = 2 * msref::kTileSize;
+
 double ratio_of(double error, double radius) {
   if (error == 0 || radius == kInfinity) return 0;
   // The quotient of an error just over its radius may round to 1.
   return error > radius ? std::max(error / radius, std::nextafter(1.0, 2.0)) : error / radius;
 }
+
+// Half-way cases give one ratio again and again, and each would look worse through rounding alone.
+double just_over(double ratio) { return ratio <= 1 ? std::min(ratio * (1 + 0x1p-40), 1.0) : ratio; }
 
 bool is_same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
@@ -34,38 +39,51 @@ Comparison::Comparison(const msref::Expr& expected, const msconv::Tensor& actual
                        const ClassicTolerance& classic)
     : actual_(actual.parts()),
       dtype_(expected.dtype),
+      element_size_(size_of(dtype_)),
       scale_{msconv::float_format(dtype_), classic.rtol.value_or(0), classic.atol.value_or(0)},
       is_classic_(classic.rtol || classic.atol),
       saturates_(numerics.saturates_float16 && dtype_ == DType::Float16),
       meter_(expected) {}
+
+void Comparison::Task::add(const Glance& glance) {
+  if (!glance.agrees) return differences.merge(glance.differences);
+  agreeing += msref::kTileSize;
+  agreeing_squares += glance.squares;
+}
 
 void Comparison::start(size_t tasks) {
   meter_.start(tasks);
   tasks_.assign(tasks, {});
 }
 
-void Comparison::take(size_t task, int64_t position, const Tile& tile) {
-  meter_.take(task, position, tile);
+void Comparison::take(size_t task_index, int64_t position, const Tile& tile) {
+  Task& task = tasks_[task_index];
+  thread_local Glance glance;
+  bool has_glance = !is_classic_ && !tile.has_special && tile.size == msref::kTileSize && task.outside == 0;
+  if (has_glance) {
+    const size_t ahead = position + kAhead + int64_t{msref::kTileSize} <= actual_.size() ? kAhead : 0;
+    const std::byte* elements = actual_.data() + static_cast<size_t>(position) * element_size_;
+    has_glance = glance_at(tile, dtype_, elements, ahead, std::min(just_over(task.worst.ratio), 1.0), glance);
+  }
+  has_glance ? meter_.take(task_index, position, tile, glance.magnitudes) : meter_.take(task_index, position, tile);
+  if (has_glance && !glance.has_worse) return task.add(glance);
+
   thread_local msref::TileBuffer buffer;
   thread_local msref::Region region;
   region.assign(1, {position, 1, static_cast<int64_t>(tile.size)});
-  const Tile actual = msref::load(actual_, region, buffer);
-  msref::prefetch(actual_, region, region[0].count);
+  const Tile actual = msref::load(actual_, region, buffer, kAhead);
   if (is_classic_ || is_integer(dtype_) || tile.has_special || actual.has_special) {
-    take_carefully(tile, actual, position, tasks_[task]);
-  } else {
-    take_ordinary(tile, actual, position, tasks_[task]);
+    return take_carefully(tile, actual, position, task);
   }
+  find_worst(tile, actual, position, task);
+  if (task.worst.ratio > 1) task.outside += count_outside(tile, actual.mid);
+  if (has_glance && task.outside == 0) return task.add(glance);
+  add_differences(tile, actual.mid, scale_, task.differences);
 }
 
-void Comparison::take_ordinary(const Tile& tile, const Tile& actual, int64_t position, Task& task) const {
-  add_differences(tile, actual.mid, scale_, task.differences);
-  const Misses misses = find_misses(tile, actual.mid, task.worst.ratio);
-  task.outside += misses.outside;
-  for (size_t i = 0; misses.has_worse && i < tile.size; ++i) {
-    const double error = std::abs(actual.mid[i] - tile.mid[i]);
-    if (!(error > task.worst.ratio * tile.radius[i])) continue;
-    const double ratio = ratio_of(error, tile.radius[i]);
+void Comparison::find_worst(const Tile& tile, const Tile& actual, int64_t position, Task& task) {
+  for (size_t i = 0; (i = next_worse(tile, actual.mid, i, just_over(task.worst.ratio))) < tile.size; ++i) {
+    const double ratio = ratio_of(std::abs(actual.mid[i] - tile.mid[i]), tile.radius[i]);
     if (ratio > task.worst.ratio) task.worst = {ratio, position + static_cast<int64_t>(i), actual.mid[i], tile[i]};
   }
 }
@@ -167,6 +185,12 @@ void Comparison::conclude(ResultJudgement& result) const {
   Task total;
   for (const Task& task : tasks_) {
     total.differences.merge(task.differences);
+    total.differences.merge({.count = task.agreeing,
+                             .products = task.agreeing_squares,
+                             .actual_squares = task.agreeing_squares,
+                             .expected_squares = task.agreeing_squares,
+                             .within_one_thousandth = task.agreeing,
+                             .within_five_thousandths = task.agreeing});
     total.outside += task.outside;
     total.has_misplaced_special |= task.has_misplaced_special;
     if (task.worst.ratio > total.worst.ratio) total.worst = task.worst;

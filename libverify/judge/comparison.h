@@ -35,9 +35,13 @@ class Comparison final : public msref::Sink {
     int64_t outside = 0;
     bool has_misplaced_special = false;
     Element worst;
+    double agreeing = 0;  // Elements in tiles without a difference, which `differences` leaves out.
+    double agreeing_squares = 0;
+
+    void add(const Glance& glance);
   };
 
-  void take_ordinary(const msref::Tile& tile, const msref::Tile& actual, int64_t position, Task& task) const;
+  static void find_worst(const msref::Tile& tile, const msref::Tile& actual, int64_t position, Task& task);
   void take_carefully(const msref::Tile& tile, const msref::Tile& actual, int64_t position, Task& task) const;
 
   double stored_form(double mid) const;
@@ -49,6 +53,7 @@ class Comparison final : public msref::Sink {
 
   msconv::Tensor actual_;
   msconv::DType dtype_;
+  size_t element_size_;
   Scale scale_;
   bool is_classic_;
   bool saturates_;

@@ -144,19 +144,24 @@ void add_differences_of(const msref::Tile& expected, const double* actual, const
   differences.merge(sums);
 }
 
-Misses find_misses_of(const msref::Tile& tile, const double* actual, double worst_ratio) {
+int64_t count_outside_of(const msref::Tile& tile, const double* actual) {
   const size_t count = tile.size;
   const Padded mids(tile.mid, count);
   const Padded radii(tile.radius, count);
   const Padded actuals(actual, count);
   V outside = all(0);
-  Mask worse = hn::Not(every_lane());
-  for (size_t i = 0; i < count; i += kLanes) {
-    const V error = hn::Abs(actuals.at(i) - mids.at(i));
-    outside += one_if(error > radii.at(i));
-    worse = hn::Or(worse, error > all(worst_ratio) * radii.at(i));
+  for (size_t i = 0; i < count; i += kLanes) outside += one_if(hn::Abs(actuals.at(i) - mids.at(i)) > radii.at(i));
+  return static_cast<int64_t>(sum_of(outside));
+}
+
+size_t next_worse_of(const msref::Tile& tile, const double* actual, size_t from, double ratio) {
+  size_t i = from;
+  for (; i + kLanes <= tile.size; i += kLanes) {
+    const V error = hn::Abs(load(actual + i) - load(tile.mid + i));
+    if (!hn::AllFalse(kDoubles, error > all(ratio) * load(tile.radius + i))) break;
   }
-  return {static_cast<int64_t>(sum_of(outside)), !hn::AllFalse(kDoubles, worse)};
+  while (i < tile.size && !(std::abs(actual[i] - tile.mid[i]) > ratio * tile.radius[i])) ++i;
+  return i;
 }
 
 Magnitudes measure_of(const msref::Tile& tile) {
@@ -183,29 +188,37 @@ HWY_AFTER_NAMESPACE();
 namespace msverify {
 
 HWY_EXPORT(add_differences_of);
-HWY_EXPORT(find_misses_of);
+HWY_EXPORT(count_outside_of);
+HWY_EXPORT(next_worse_of);
 HWY_EXPORT(measure_of);
 
 void Differences::merge(const Differences& other) {
   products += other.products;
   actual_squares += other.actual_squares;
   expected_squares += other.expected_squares;
-  for (const auto sum : {&Differences::count, &Differences::ulps, &Differences::within_one_thousandth,
-                         &Differences::within_five_thousandths, &Differences::guarded_relative}) {
-    this->*sum += other.*sum;
-  }
-  for (const auto most : {&Differences::max_absolute, &Differences::max_relative, &Differences::max_ulps,
-                          &Differences::max_guarded_relative, &Differences::needed_rtol, &Differences::needed_atol}) {
-    this->*most = std::max(this->*most, other.*most);
-  }
+  count += other.count;
+  ulps += other.ulps;
+  within_one_thousandth += other.within_one_thousandth;
+  within_five_thousandths += other.within_five_thousandths;
+  guarded_relative += other.guarded_relative;
+  max_absolute = std::max(max_absolute, other.max_absolute);
+  max_relative = std::max(max_relative, other.max_relative);
+  max_ulps = std::max(max_ulps, other.max_ulps);
+  max_guarded_relative = std::max(max_guarded_relative, other.max_guarded_relative);
+  needed_rtol = std::max(needed_rtol, other.needed_rtol);
+  needed_atol = std::max(needed_atol, other.needed_atol);
 }
 
 void add_differences(const msref::Tile& expected, const double* actual, const Scale& scale, Differences& differences) {
   HWY_DYNAMIC_DISPATCH(add_differences_of)(expected, actual, scale, differences);
 }
 
-Misses find_misses(const msref::Tile& expected, const double* actual, double worst_ratio) {
-  return HWY_DYNAMIC_DISPATCH(find_misses_of)(expected, actual, worst_ratio);
+int64_t count_outside(const msref::Tile& expected, const double* actual) {
+  return HWY_DYNAMIC_DISPATCH(count_outside_of)(expected, actual);
+}
+
+size_t next_worse(const msref::Tile& expected, const double* actual, size_t from, double ratio) {
+  return HWY_DYNAMIC_DISPATCH(next_worse_of)(expected, actual, from, ratio);
 }
 
 Magnitudes measure(const msref::Tile& tile) { return HWY_DYNAMIC_DISPATCH(measure_of)(tile); }

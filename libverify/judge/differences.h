@@ -38,12 +38,10 @@ struct Scale {
 
 void add_differences(const msref::Tile& expected, const double* actual, const Scale& scale, Differences& differences);
 
-struct Misses {
-  int64_t outside = 0;
-  bool has_worse = false;  // Some error is over `worst_ratio` radii.
-};
+int64_t count_outside(const msref::Tile& expected, const double* actual);
 
-Misses find_misses(const msref::Tile& expected, const double* actual, double worst_ratio);
+// The first element from `from` on whose error is over `ratio` radii, or the tile's size.
+size_t next_worse(const msref::Tile& expected, const double* actual, size_t from, double ratio);
 
 struct Magnitudes {
   double squares = 0;
@@ -54,5 +52,19 @@ struct Magnitudes {
 inline constexpr double kBlindRatio = 0.1;
 
 Magnitudes measure(const msref::Tile& tile);
+
+// The figures of a whole tile of float32 or narrower results, in half the steps.
+struct Glance {
+  Magnitudes magnitudes;
+  bool has_worse = false;   // Some error is over `ratio` radii.
+  bool agrees = false;      // Each element is the rounded midpoint.
+  double squares = 0;       // Of the rounded midpoints.
+  Differences differences;  // Unless it agrees. Without tolerances, and computed in float32, so good to seven digits.
+};
+
+// Fails if an actual element is not finite, or float32 will not do for the figures. Meanwhile it asks for the elements
+// `ahead` further on.
+bool glance_at(const msref::Tile& expected, msconv::DType type, const void* actual, size_t ahead, double ratio,
+               Glance& glance);
 
 }  // namespace msverify

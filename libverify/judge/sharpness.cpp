@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "libref/ball/unspecified.h"
-#include "libverify/judge/differences.h"
 
 namespace msverify {
 namespace {
@@ -12,7 +11,7 @@ namespace {
 using msref::Ball;
 
 // The medians of a larger tensor come from about this many evenly spaced elements.
-constexpr int64_t kSamples = 4096;
+constexpr int64_t kSamples = 1024;
 
 // Radii are counted in classes that share the exponent and four more bits.
 constexpr int kClassShift = 48;
@@ -26,11 +25,29 @@ int64_t sample_step(int64_t size) {
   return step;
 }
 
+// Quickselect without branches, which std::nth_element would mispredict for much of a small node's time.
 double median(std::vector<double>& values) {
-  if (values.empty()) return 0;
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
+  size_t rank = values.size() / 2;
+  std::vector<double> above(values.size());
+  for (size_t count = values.size(); count > 0;) {
+    const double pivot = values[count / 2];
+    size_t smaller = 0;
+    size_t larger = 0;
+    for (size_t i = 0; i < count; ++i) {
+      const double value = values[i];
+      values[smaller] = above[larger] = value;
+      smaller += value < pivot ? 1 : 0;
+      larger += value > pivot ? 1 : 0;
+    }
+    if (rank >= smaller && rank < count - larger) return pivot;
+    if (rank >= smaller) {
+      rank -= count - larger;
+      values.swap(above);
+      smaller = larger;
+    }
+    count = smaller;
+  }
+  return 0;
 }
 
 }  // namespace
@@ -38,22 +55,27 @@ double median(std::vector<double>& values) {
 SharpnessMeter::SharpnessMeter(const msref::Expr& expr)
     : dtype_(expr.dtype), size_(expr.size), sample_step_(sample_step(expr.size)) {}
 
-void SharpnessMeter::take(size_t task_index, int64_t position, const msref::Tile& tile) {
-  Task& task = tasks_[task_index];
-  const bool has_integers = is_integer(dtype_);
-  const auto number = [&](size_t i) {
-    return has_integers ? Ball{static_cast<double>(msref::integer_of(tile.mid[i], dtype_)), tile.radius[i]} : tile[i];
-  };
+Ball SharpnessMeter::number(const msref::Tile& tile, size_t i) const {
+  return is_integer(dtype_) ? Ball{static_cast<double>(msref::integer_of(tile.mid[i], dtype_)), tile.radius[i]}
+                            : tile[i];
+}
+
+void SharpnessMeter::sample(int64_t position, const msref::Tile& tile, Task& task) const {
   for (auto i = static_cast<size_t>((sample_step_ - position % sample_step_) % sample_step_); i < tile.size;
        i += static_cast<size_t>(sample_step_)) {
-    task.samples.push_back(number(i));
+    task.samples.push_back(number(tile, i));
   }
+}
 
-  if (tile.has_special || has_integers) {
-    for (size_t i = 0; i < tile.size; ++i) take_one(number(i), tile.limit, task);
-    return;
-  }
-  const Magnitudes magnitudes = measure(tile);
+void SharpnessMeter::take(size_t task, int64_t position, const msref::Tile& tile) {
+  if (!tile.has_special && !is_integer(dtype_)) return take(task, position, tile, measure(tile));
+  sample(position, tile, tasks_[task]);
+  for (size_t i = 0; i < tile.size; ++i) take_one(number(tile, i), tile.limit, tasks_[task]);
+}
+
+void SharpnessMeter::take(size_t task_index, int64_t position, const msref::Tile& tile, const Magnitudes& magnitudes) {
+  Task& task = tasks_[task_index];
+  sample(position, tile, task);
   task.squares += magnitudes.squares;
   task.zeros += magnitudes.zeros;
   for (size_t i = 0; magnitudes.has_wide && i < tile.size; ++i) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "libref/exec/execute.h"
+#include "libverify/judge/differences.h"
 #include "libverify/judge/judge.h"
 
 namespace msverify {
@@ -15,6 +16,8 @@ class SharpnessMeter final : public msref::Sink {
 
   void start(size_t tasks) override { tasks_.assign(tasks, {}); }
   void take(size_t task, int64_t position, const msref::Tile& tile) override;
+  // For a tile of ordinary floats that has been measured.
+  void take(size_t task, int64_t position, const msref::Tile& tile, const Magnitudes& magnitudes);
 
   Sharpness sharpness() const;
   int64_t unbounded() const;
@@ -31,6 +34,8 @@ class SharpnessMeter final : public msref::Sink {
     std::vector<msref::Ball> samples;
   };
 
+  msref::Ball number(const msref::Tile& tile, size_t i) const;
+  void sample(int64_t position, const msref::Tile& tile, Task& task) const;
   void take_one(msref::Ball ball, double limit, Task& task) const;
 
   msconv::DType dtype_;

@@ -23,9 +23,9 @@ constexpr size_t kBatchPieces = 256;
 // A piece with all that its verdict needs.
 struct Loaded {
   PieceJudgement* outcome;
-  Graph graph;
   std::vector<Tensor> inputs;
   std::vector<std::optional<Tensor>> actual;
+  std::vector<ValueId> overwritten;  // Known once it has been judged.
 
   size_t bytes() const {
     size_t total = 0;
@@ -56,8 +56,9 @@ class NodeJudge {
       }
       msref::for_ranges(std::ssize(batch), [&](int64_t begin, int64_t end) {
         std::for_each(batch.begin() + begin, batch.begin() + end,
-                      [&](const Loaded& loaded) { attempt(*loaded.outcome, [&] { judge_one(loaded); }); });
+                      [&](Loaded& loaded) { attempt(*loaded.outcome, [&] { judge_one(loaded); }); });
       });
+      for (const Loaded& loaded : batch) attempt(*loaded.outcome, [&] { track_overwriting(loaded); });
       progress.advance(next - first);
     }
   }
@@ -93,29 +94,35 @@ class NodeJudge {
   }
 
   Loaded load(PieceJudgement& outcome) {
-    const GraphPiece& piece = outcome.piece;
-    for (const size_t node : piece.nodes) {
+    Loaded loaded{&outcome};
+    for (const ValueId id : outcome.piece.inputs) loaded.inputs.push_back(load_input(id));
+    for (const ValueId id : outcome.piece.outputs) loaded.actual.emplace_back(source_.load(id));
+    return loaded;
+  }
+
+  void judge_one(Loaded& loaded) const {
+    const GraphPiece& piece = loaded.outcome->piece;
+    const Graph graph = runnable_piece(whole_, piece, loaded.inputs).graph;
+    const std::vector<msconv::Result> results = results_of(graph);
+    for (const msconv::Result& result : results) {
+      // A piece's inputs are its first values.
+      if (result.is_overwritten_input) loaded.overwritten.push_back(piece.inputs.at(result.value));
+    }
+    Judgement judgement = judge(graph, loaded.inputs, loaded.actual, numerics_, classic_);
+    if (judgement.results.size() != loaded.actual.size() || results.size() != loaded.actual.size()) {
+      throw Error("it overwrites an input, whose new contents are not known");
+    }
+    loaded.outcome->judgement = std::move(judgement);
+  }
+
+  // Called in execution order. It withdraws the verdict on a piece that read stale contents.
+  void track_overwriting(const Loaded& loaded) {
+    for (const size_t node : loaded.outcome->piece.nodes) {
       for (const ValueId id : graph_.nodes[node].inputs) {
         if (is_overwritten_[id]) throw Error(fmt::format("an earlier node overwrites {}", graph_.values[id].name));
       }
     }
-    Loaded loaded{&outcome};
-    for (const ValueId id : piece.inputs) loaded.inputs.push_back(load_input(id));
-    loaded.graph = runnable_piece(whole_, piece, loaded.inputs).graph;
-    for (const msconv::Result& result : results_of(loaded.graph)) {
-      // A piece's inputs are its first values.
-      if (result.is_overwritten_input) is_overwritten_[piece.inputs.at(result.value)] = true;
-    }
-    for (const ValueId id : piece.outputs) loaded.actual.emplace_back(source_.load(id));
-    return loaded;
-  }
-
-  void judge_one(const Loaded& loaded) const {
-    Judgement judgement = judge(loaded.graph, loaded.inputs, loaded.actual, numerics_, classic_);
-    if (judgement.results.size() != loaded.actual.size() || results_of(loaded.graph).size() != loaded.actual.size()) {
-      throw Error("it overwrites an input, whose new contents are not known");
-    }
-    loaded.outcome->judgement = std::move(judgement);
+    for (const ValueId id : loaded.overwritten) is_overwritten_[id] = true;
   }
 
   const msconv::LoadedGraph& whole_;

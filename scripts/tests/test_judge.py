@@ -9,6 +9,9 @@ from graphs import FLOATS, Graph, save_results, stored
 from harness import FAIL, PASS, TROUBLE, UNDECIDED, ProgramTest, tensor
 
 INFINITE = sys.float_info.max
+PRECISIONS = {"float16": (10, -14), "bfloat16": (7, -126), "float32": (23, -126), "float64": (52, -1022)}
+ONE_PERCENT = {"float16": {"ulps": 30}, "bfloat16": {"ulps": 4}, "float32": {"ulps": 200000}}
+LENIENT = ("--accuracy", json.dumps({"functions": {"Mul": ONE_PERCENT}}))
 GIVEN = ("k.json", "--inputs", "in.npz")
 
 
@@ -40,35 +43,55 @@ class Figures(JudgeTest):
         y = self.g.op("Mul", [x, self.g.constant(3, dtype)], 3 * x.wide)
         return y, stored(y.wide * (1 + self.g.random.normal(0, 0.003, y.array.shape)), dtype)
 
+    def assert_definitions(self, y, actual, status, precision):
+        bits, lowest = PRECISIONS[y.dtype]
+        a, g = actual[np.isfinite(actual)].astype(float), y.wide[np.isfinite(actual)]
+        error = abs(a - g)
+        relative, guarded = error / np.where(g == 0, 1, abs(g)), error / (abs(g) + 1e-7)
+        ulps = np.ldexp(error, bits - np.maximum(np.frexp(g)[1] - 1, lowest))
+        expected = {
+            "cosine": a @ g / np.linalg.norm(a) / np.linalg.norm(g),
+            "max_abs_error": error.max(),
+            "max_rel_error": relative.max(),
+            "max_ulps": ulps.max(),
+            "mean_ulps": ulps.mean(),
+            "one_thousandth_ratio": np.mean(relative < 0.001),
+            "five_thousandths_ratio": np.mean(relative < 0.005),
+            "mere": guarded.mean(),
+            "mare": guarded.max(),
+            "smallest_rtol": relative.max(),
+            "smallest_atol": error.max(),
+        }
+        metrics = self.result(y, actual, *(LENIENT if status == PASS else ()), status=status)["metrics"]
+        self.assertEqual(metrics.keys(), expected.keys())
+        for name, value in expected.items():
+            np.testing.assert_allclose(metrics[name], value, precision, err_msg=f"{name} in {y.dtype}")
+        np.testing.assert_allclose(1 - metrics["cosine"], 1 - expected["cosine"], 1e-4, 1e-14)
+        self.assertGreaterEqual(metrics["smallest_rtol"], expected["smallest_rtol"])
+
     def test_they_follow_their_definitions(self):
-        for dtype, bits, lowest in (
-            ("float16", 10, -14),
-            ("bfloat16", 7, -126),
-            ("float32", 23, -126),
-            ("float64", 52, -1022),
-        ):
-            y, actual = self.noisy_product(dtype)
-            a, g = actual[np.isfinite(actual)].astype(float), y.wide[np.isfinite(actual)]
-            error = abs(a - g)
-            relative, guarded = error / np.where(g == 0, 1, abs(g)), error / (abs(g) + 1e-7)
-            ulps = np.ldexp(error, bits - np.maximum(np.frexp(g)[1] - 1, lowest))
-            expected = {
-                "cosine": a @ g / np.linalg.norm(a) / np.linalg.norm(g),
-                "max_abs_error": error.max(),
-                "max_rel_error": relative.max(),
-                "max_ulps": ulps.max(),
-                "mean_ulps": ulps.mean(),
-                "one_thousandth_ratio": np.mean(relative < 0.001),
-                "five_thousandths_ratio": np.mean(relative < 0.005),
-                "mere": guarded.mean(),
-                "mare": guarded.max(),
-                "smallest_rtol": relative.max(),
-                "smallest_atol": error.max(),
-            }
-            metrics = self.result(y, actual, status=FAIL)["metrics"]
-            self.assertEqual(metrics.keys(), expected.keys())
-            for name, value in expected.items():
-                np.testing.assert_allclose(metrics[name], value, 1e-10, err_msg=f"{name} in {dtype}")
+        for dtype in PRECISIONS:
+            self.assert_definitions(*self.noisy_product(dtype), FAIL, 1e-10)
+
+    def test_they_are_good_to_six_digits_in_a_pass(self):
+        for dtype in ("float16", "bfloat16", "float32"):
+            x = self.g.random.normal(size=(14, 5003))
+            x[0, 0] = 0
+            x = self.g.given(x, dtype)
+            y = self.g.op("Mul", [x, self.g.constant(3, dtype)], 3 * x.wide)
+            noise = self.g.random.uniform(-0.007, 0.007, y.array.shape)
+            noise[2:5] = 0
+            self.assert_definitions(y, stored(y.wide * (1 + noise), dtype), PASS, 2e-6)
+
+    def test_one_wrong_element_shows_in_any_place(self):
+        for dtype in ("float16", "bfloat16", "float32"):
+            x = self.g.given(self.g.random.normal(size=2000), dtype)
+            y = self.g.op("Neg", [x], -x.wide)
+            for place, wrong in ((0, 9), (511, np.nan), (700, np.inf), (1535, 0), (1999, -9)):
+                actual = y.wide.copy()
+                actual[place] = wrong
+                result = self.result(y, actual, status=FAIL)
+                self.assertEqual((result["outside"], result["worst"]["position"]), (1, [place]))
 
     def test_the_smallest_tolerance_passes_and_less_fails(self):
         y, actual = self.noisy_product("float32")
