@@ -17,11 +17,17 @@ class FileSource : public google::protobuf::io::CopyingInputStream {
 
 }  // namespace
 
-bool decode_message(OpenFile& file, google::protobuf::MessageLite& message) {
+bool decode_message(OpenFile& file, const std::string& path, FileMessage kind, google::protobuf::MessageLite& message) {
+  const auto require_limits = [&] {
+    if (file.size() > 0) require_message_limits({static_cast<const char*>(file.map().get()), file.size()}, kind, path);
+  };
+  if (file.size() > kMostFields) require_limits();
   constexpr int kBlockBytes = 1 << 18;
   FileSource source(file);
   google::protobuf::io::CopyingInputStreamAdaptor blocks(&source, kBlockBytes);
-  return message.ParseFromZeroCopyStream(&blocks);
+  if (message.ParseFromZeroCopyStream(&blocks)) return true;
+  require_limits();  // The parser does not say if depth was the cause.
+  return false;
 }
 
 }  // namespace msconv

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+
+#include "libconvert/formats/message_limits.h"
 #include "libconvert/support/open_file.h"
 
 namespace google::protobuf {
@@ -9,7 +12,7 @@ class MessageLite;
 namespace msconv {
 
 // Reads in blocks, so that the file's pages do not count beside the weights that are parsed out of them. Returns false
-// if the bytes are no such message.
-bool decode_message(OpenFile& file, google::protobuf::MessageLite& message);
+// if the bytes are no such message, and throws Error past a limit. The file must be under 2 GiB.
+bool decode_message(OpenFile& file, const std::string& path, FileMessage kind, google::protobuf::MessageLite& message);
 
 }  // namespace msconv

@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <limits>
 #include <optional>
 #include <vector>
 
 #include "libconvert/support/open_file.h"
 #include "libconvert/support/text.h"
+#include "libconvert/support/text_limit.h"
 
 namespace msconv {
 namespace {
@@ -65,8 +67,8 @@ class Fields {
   };
 
   explicit Fields(std::string_view bytes) : rest_(bytes) {
-    constexpr size_t kMostFields = 1 << 20;
-    while (!rest_.empty() && !is_malformed && missing_bytes == 0 && fields_.size() < kMostFields) read_field();
+    constexpr size_t kMostKept = 1 << 20;
+    while (!rest_.empty() && !is_malformed && missing_bytes == 0 && fields_.size() < kMostKept) read_field();
   }
 
   const Field* find(uint64_t number, bool is_number) const {
@@ -192,21 +194,31 @@ bool is_named_like_model(const std::string& path) {
 FileKind recognise(const std::string& path) {
   std::error_code unreachable;
   if (!std::filesystem::is_regular_file(path, unreachable)) return {};  // A pipe can be read only once.
-  const OpenFile file(path);
+  OpenFile file(path);
   if (file.size() == 0 && is_named_like_model(path)) throw Error(path + ": the file is empty");
   if (file.size() == 0) return {};
-  const std::shared_ptr<void> mapped = file.map();
-  const std::string_view bytes(static_cast<const char*>(mapped.get()), file.size());
+  std::string head(kHeadBytes, '\0');
+  head.resize(file.read(head.data(), head.size()));
 
-  if (const Magic* cipher = find_magic(kCiphers, bytes)) {
+  if (const Magic* cipher = find_magic(kCiphers, head)) {
     throw Error(fmt::format("{}: the file is a MindIR model encrypted with {}; export it again without enc_key", path,
                             cipher->meaning));
   }
   const auto foreign = [&](std::string_view what) {
     return ForeignFile(fmt::format("{}: the file is not a graph that can be read, but {}", path, what));
   };
-  if (const Magic* magic = find_magic(kForeignFiles, bytes)) throw foreign(magic->meaning);
-  if (is_text(bytes.substr(0, kHeadBytes))) return kind_of_text(bytes);
+  if (const Magic* magic = find_magic(kForeignFiles, head)) throw foreign(magic->meaning);
+
+  // Only the head is read of a file that is too large. Its reader will state the limit.
+  if (is_text(head) && file.size() > kMaxTextBytes) return {};
+  if (file.size() > uint64_t{std::numeric_limits<int>::max()}) {
+    if (const std::optional<Format> format = format_of(Fields(head))) return {*format, Encoding::Binary};
+    throw foreign("binary data of 2 GiB or more, which is over the limit for a model");
+  }
+
+  const std::shared_ptr<void> mapped = file.map();
+  const std::string_view bytes(static_cast<const char*>(mapped.get()), file.size());
+  if (is_text(head)) return kind_of_text(bytes);
 
   const Fields model(bytes);
   const std::optional<Format> format = format_of(model);

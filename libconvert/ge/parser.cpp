@@ -27,6 +27,7 @@ const Rule kUndeclaredVariable("ge.header.undeclared-variable", Basis::Format,
                                "A DATATYPE clause should declare each type variable that a definition uses.");
 
 constexpr std::string_view kStart = "REG_OP";
+constexpr size_t kMaxTokenBytes = 4096;  // Each finding repeats the operator's name.
 
 enum class Subject { Input, Output, Subgraph, Attr, Variable, End };
 
@@ -167,6 +168,10 @@ class Parser {
       if (arguments_.size() == kMaxClauseTokens) {
         throw Error(fmt::format("{}, on line {}, has more than {} tokens", macro.text, lexer_.locate(macro).line,
                                 kMaxClauseTokens));
+      }
+      if (token_.text.size() > kMaxTokenBytes) {
+        throw Error(fmt::format("a name or a string, on line {}, has more than {} bytes", lexer_.locate(token_).line,
+                                kMaxTokenBytes));
       }
       arguments_.push_back(advance());
     }

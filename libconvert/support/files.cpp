@@ -19,11 +19,10 @@
 #include "libconvert/support/error.h"
 #include "libconvert/support/open_file.h"
 #include "libconvert/support/opened_files.h"
+#include "libconvert/support/text_limit.h"
 
 namespace msconv {
 namespace {
-
-constexpr size_t kMaxTextBytes = size_t{256} << 20;
 
 [[noreturn]] void fail(const std::string& path, std::string_view action, int error) {
   throw Error(fmt::format("{}: cannot {}: {}", path, action, std::strerror(error)));

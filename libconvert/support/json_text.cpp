@@ -68,6 +68,7 @@ class JsonBuilder {
   }
 
   Json build() {
+    if (text_.size() > kMaxValues) count_values();
     const char* end = text_.data() + text_.size();
     nlohmann::json::sax_parse(SharedCursor{&read_}, SharedCursor{&end}, this);
     // The parser takes a zero byte for the end of the text.
@@ -132,6 +133,24 @@ class JsonBuilder {
 
   size_t offset() const { return static_cast<size_t>(read_ - text_.data()); }
 
+  // Before any is built. Each value or member but the outermost follows a comma or an opening bracket.
+  void count_values() {
+    size_t count = 1;
+    bool is_expected = false;
+    bool is_in_string = false;
+    for (const char *at = text_.data(), *end = at + text_.size(); at < end; ++at) {
+      const char c = *at;
+      if (c <= ' ') continue;
+      if (is_expected && c != ']' && c != '}' && ++count > kMaxValues) {
+        throw JsonError(locate(static_cast<size_t>(at - text_.data())),
+                        fmt::format("the JSON has more than {} values", kMaxValues));
+      }
+      if (c == '\\' && at + 1 < end) ++at;
+      if (c == '"') is_in_string = !is_in_string;
+      is_expected = !is_in_string && (c == ',' || c == '[' || c == '{');
+    }
+  }
+
   // Offsets must not decrease from call to call.
   Location locate(size_t at) {
     while (next_newline_ < at) {
@@ -150,10 +169,6 @@ class JsonBuilder {
     size_t start = token_end_;
     while (start < text_.size() && is_separator(text_[start])) ++start;
     token_end_ = offset();
-
-    if (++value_count_ > kMaxValues) {
-      throw JsonError(locate(start), fmt::format("the JSON has more than {} values", kMaxValues));
-    }
 
     Json* slot = &root_;
     if (!open_.empty()) {
@@ -195,7 +210,6 @@ class JsonBuilder {
   const char* read_;
   size_t next_newline_;
   size_t token_end_ = 0;
-  size_t value_count_ = 0;
   size_t line_start_ = 0;
   int line_ = 1;
   Json root_;

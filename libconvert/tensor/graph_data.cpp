@@ -138,6 +138,14 @@ bool fits(const Sizes& sizes, const Shape& shape) {
 
 Tensor read_as(const TensorStore& store, const std::string& stored_name, const Value& value, std::string_view role) {
   const TensorType& type = value.type;
+  const auto misfit = [&](DType dtype, const Sizes& shape) {
+    return RuleError(kMisfit, fmt::format("{}: holds {}{}, but {} '{}' is {}", store.source(stored_name),
+                                          name_of(dtype), to_string(shape), role, value.name, to_string(type)));
+  };
+  if (const std::optional<NpyHeader> packed = store.packed_header(stored_name)) {
+    const bool may_fit = !value.has_rank || element_count(packed->shape) == 1 || fits(packed->shape, type.shape);
+    if (!may_fit) throw misfit(packed->dtype, packed->shape);
+  }
   // A raw file's size can fix one open dimension, but not an unknown rank.
   const Shape unknown{Dim::symbol("?"), Dim::symbol("...")};
   const Tensor stored = store.read(stored_name, type.dtype, value.has_rank ? type.shape : unknown);
@@ -146,9 +154,7 @@ Tensor read_as(const TensorStore& store, const std::string& stored_name, const V
     tensor = tensor.reshaped(Sizes(type.shape.size(), 1));
   }
   if (tensor.dtype() == type.dtype && (!value.has_rank || fits(tensor.shape(), type.shape))) return tensor;
-  throw RuleError(kMisfit,
-                  fmt::format("{}: holds {}{}, but {} '{}' is {}", store.source(stored_name), name_of(stored.dtype()),
-                              to_string(stored.shape()), role, value.name, to_string(type)));
+  throw misfit(stored.dtype(), stored.shape());
 }
 
 GivenTensors none_given(size_t count) {

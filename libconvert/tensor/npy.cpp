@@ -14,6 +14,7 @@
 #include "libconvert/support/error.h"
 #include "libconvert/support/files.h"
 #include "libconvert/support/open_file.h"
+#include "libconvert/tensor/file_limits.h"
 #include "libconvert/tensor/narrow_float.h"
 #include "libconvert/tensor/npy_header.h"
 
@@ -24,7 +25,6 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kMaxHeaderBytes = 65535;
-constexpr size_t kMaxRank = 64;
 // A smaller file is quicker to read than to map.
 constexpr uint64_t kMappedFrom = uint64_t{256} << 10;
 
@@ -117,7 +117,7 @@ class HeaderParser {
       if (error != std::errc() || size < 0) malformed(fmt::format("expected a size at '{}'", rest_.substr(0, 24)));
       rest_.remove_prefix(static_cast<size_t>(end - rest_.data()));
       sizes.push_back(size);
-      if (sizes.size() > kMaxRank) malformed(fmt::format("more than {} dimensions", kMaxRank));
+      if (sizes.size() > kMostStoredAxes) malformed(fmt::format("more than {} dimensions", kMostStoredAxes));
       take("L");  // Python 2's long integers.
       if (!take(",")) {
         expect(")");
@@ -173,11 +173,16 @@ Header read_header(const ReadBytes& read, uint64_t size, const std::string& sour
   Header header = HeaderParser(text, source).parse();
   header.data_offset = offset;
   check_size(source, size - offset, header.dtype, header.shape);
+  try {
+    require_stored_shape(header.shape);
+  } catch (const Error& error) {
+    refuse(source, error.what());
+  }
   return header;
 }
 
 Tensor read_elements(const ReadBytes& read, const Header& header, const std::string& source) {
-  Tensor tensor = Tensor::uninitialised(header.dtype, header.shape);
+  Tensor tensor = tensor_for_file(source, header.dtype, header.shape);
   if (read(tensor.mutable_data(), tensor.byte_size()) != tensor.byte_size()) refuse(source, "the data ends early");
   if (header.is_big_endian) {
     const size_t width = size_of(part_type(header.dtype));
@@ -201,13 +206,13 @@ Tensor map_or_read_elements(OpenFile& file, const Header& header, const std::str
   return {header.dtype, header.shape, data, std::move(mapping)};
 }
 
-Tensor in_row_major_order(Tensor stored, const Header& header) {
+Tensor in_row_major_order(Tensor stored, const Header& header, const std::string& source) {
   const Sizes& shape = header.shape;
   if (!header.is_fortran_order || shape.size() < 2 || stored.size() == 0) return stored;
   std::vector<size_t> strides{size_of(stored.dtype())};
   for (const int64_t size : shape) strides.push_back(strides.back() * static_cast<size_t>(size));
 
-  Tensor result = Tensor::uninitialised(stored.dtype(), shape);
+  Tensor result = tensor_for_file(source, stored.dtype(), shape);
   Sizes position(shape.size());
   size_t from = 0;
   for (size_t to = 0; to < result.byte_size(); to += strides[0]) {
@@ -270,19 +275,23 @@ Tensor widened(const Tensor& bfloat16) {
 
 NpyHeader read_npy_header(const std::string& path) {
   OpenFile file(path);
-  const Header header = read_header(reader_of(file), file.size(), path);
+  return read_npy_header(reader_of(file), file.size(), path);
+}
+
+NpyHeader read_npy_header(const ReadBytes& read, uint64_t size, const std::string& source) {
+  const Header header = read_header(read, size, source);
   return {header.dtype, header.shape, header.data_offset, !header.is_big_endian && !header.is_fortran_order};
 }
 
 Tensor read_npy(const std::string& path) {
   OpenFile file(path);
   const Header header = read_header(reader_of(file), file.size(), path);
-  return in_row_major_order(map_or_read_elements(file, header, path), header);
+  return in_row_major_order(map_or_read_elements(file, header, path), header, path);
 }
 
 Tensor read_npy(const ReadBytes& read, uint64_t size, const std::string& source) {
   const Header header = read_header(read, size, source);
-  return in_row_major_order(read_elements(read, header, source), header);
+  return in_row_major_order(read_elements(read, header, source), header, source);
 }
 
 Tensor read_raw(const std::string& path, DType dtype, const Shape& shape) {
@@ -293,7 +302,9 @@ Tensor read_raw(const std::string& path, DType dtype, const Shape& shape) {
 }
 
 void write_npy(const std::string& path, const Tensor& tensor) {
-  if (tensor.shape().size() > kMaxRank) refuse(path, fmt::format(".npy holds at most {} dimensions", kMaxRank));
+  if (tensor.shape().size() > kMostStoredAxes) {
+    refuse(path, fmt::format(".npy holds at most {} dimensions", kMostStoredAxes));
+  }
   const Tensor stored = tensor.dtype() == DType::BFloat16 ? widened(tensor) : tensor;
   write_file(path, {header_for(stored), bytes_of(stored)});
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "libconvert/tensor/tensor.h"
+#include "libconvert/tensor/npy.h"
 
 namespace msconv {
 
@@ -16,5 +16,6 @@ struct NpyHeader {
 
 // Reads no elements, but checks the file's size. Throws an Error that names the file.
 NpyHeader read_npy_header(const std::string& path);
+NpyHeader read_npy_header(const ReadBytes& read, uint64_t size, const std::string& source);
 
 }  // namespace msconv

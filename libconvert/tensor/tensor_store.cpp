@@ -12,6 +12,7 @@
 #include "libconvert/support/error.h"
 #include "libconvert/support/open_file.h"
 #include "libconvert/support/text.h"
+#include "libconvert/tensor/file_limits.h"
 #include "libconvert/tensor/npy.h"
 
 namespace msconv {
@@ -93,7 +94,7 @@ class LooseFiles : public TensorStore {
 
 class NpzArchive : public TensorStore {
  public:
-  explicit NpzArchive(const std::string& path) : path_(path) {
+  explicit NpzArchive(const std::string& path) : path_(path), size_(OpenFile(path).size()) {
     int code = 0;
     archive_.reset(zip_open(path.c_str(), ZIP_RDONLY, &code));
     if (archive_ == nullptr) {
@@ -119,20 +120,13 @@ class NpzArchive : public TensorStore {
   std::vector<std::string> names() const override { return keys_of(entries_); }
   std::string source(const std::string& name) const override { return path_ + ":" + name; }
 
+  std::optional<NpyHeader> packed_header(const std::string& name) const override {
+    return read_npy_header(open_entry(name), entries_.at(name).size, source(name));
+  }
+
   Tensor read(const std::string& name, DType /*dtype*/, const Shape& /*shape*/) const override {
-    const zip_stat_t& entry = entries_.at(name);
-    const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(zip_fopen_index(archive_.get(), entry.index, 0),
-                                                                 zip_fclose);
-    if (file == nullptr) fail(source(name), zip_strerror(archive_.get()));
-    const auto read_bytes = [&](void* buffer, size_t bytes) {
-      size_t done = 0;
-      for (zip_int64_t got = 1; done < bytes && got > 0; done += static_cast<size_t>(got)) {
-        got = zip_fread(file.get(), static_cast<char*>(buffer) + done, std::min(bytes - done, size_t{1} << 30));
-        if (got < 0) fail(source(name), zip_file_strerror(file.get()));
-      }
-      return done;
-    };
-    Tensor tensor = read_npy(read_bytes, entry.size, source(name));
+    const ReadBytes read_bytes = open_entry(name);
+    Tensor tensor = read_npy(read_bytes, entries_.at(name).size, source(name));
     // The checksum is tested only by a read that reaches the end.
     char beyond = 0;
     if (read_bytes(&beyond, 1) != 0) fail(source(name), "the entry is longer than the archive says");
@@ -140,11 +134,31 @@ class NpzArchive : public TensorStore {
   }
 
  private:
+  ReadBytes open_entry(const std::string& name) const {
+    const zip_stat_t& entry = entries_.at(name);
+    if (!may_unpack_to(std::min(entry.comp_size, size_), entry.size)) {
+      fail(source(name),
+           fmt::format("the archive claims that {} bytes unpack to {}, which is more than deflate can give",
+                       std::min(entry.comp_size, size_), entry.size));
+    }
+    zip_file_t* opened = zip_fopen_index(archive_.get(), entry.index, 0);
+    if (opened == nullptr) fail(source(name), zip_strerror(archive_.get()));
+    return [this, name, file = std::shared_ptr<zip_file_t>(opened, zip_fclose)](void* buffer, size_t bytes) {
+      size_t done = 0;
+      for (zip_int64_t got = 1; done < bytes && got > 0; done += static_cast<size_t>(got)) {
+        got = zip_fread(file.get(), static_cast<char*>(buffer) + done, std::min(bytes - done, size_t{1} << 30));
+        if (got < 0) fail(source(name), zip_file_strerror(file.get()));
+      }
+      return done;
+    };
+  }
+
   [[noreturn]] static void fail(const std::string& source, std::string_view cause) {
     throw Error(fmt::format("{}: cannot read: {}", source, cause));
   }
 
   std::string path_;
+  uint64_t size_;
   std::unique_ptr<zip_t, void (*)(zip_t*)> archive_{nullptr, zip_discard};
   std::map<std::string, zip_stat_t> entries_;
 };

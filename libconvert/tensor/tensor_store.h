@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "libconvert/tensor/npy_header.h"
 #include "libconvert/tensor/tensor.h"
 
 namespace msconv {
@@ -18,6 +20,9 @@ class TensorStore {
   virtual std::vector<std::string> names() const = 0;             // Sorted, and without extensions.
   virtual std::string source(const std::string& name) const = 0;  // "dir/in0.npy" or "data.npz:in0"
   virtual bool is_one_file() const { return false; }              // A lone .npy or .bin.
+
+  // What a tensor in an archive says of itself, so that a wrong one need not be unpacked.
+  virtual std::optional<NpyHeader> packed_header(const std::string& /*name*/) const { return std::nullopt; }
 
   // Only a raw file, which does not describe itself, is held to the type and shape.
   virtual Tensor read(const std::string& name, DType dtype, const Shape& shape) const = 0;

@@ -5,8 +5,10 @@
 #include <cstring>
 #include <map>
 
+#include "libconvert/formats/message_limits.h"
 #include "libconvert/support/open_file.h"
 #include "libconvert/support/text.h"
+#include "libconvert/tensor/file_limits.h"
 #include "libverify/dumps/layouts.h"
 #include "libverify/dumps/readers.h"
 #include "libverify/dumps/records.h"
@@ -20,7 +22,6 @@ using msconv::Error;
 using msconv::Sizes;
 
 constexpr uint64_t kMaxHeaderBytes = uint64_t{256} << 20;
-constexpr int kMaxRank = 64;
 
 struct FileName {
   std::string type;
@@ -31,7 +32,7 @@ struct FileName {
 // <type>.<name>.<task>[.<stream>].<time>[.<number>...][.csv]
 std::optional<FileName> parse_file_name(std::string_view name) {
   constexpr size_t kTimeDigits = 10;  // At least. It has 16 on a machine whose clock is set.
-  if (name.ends_with(".csv")) name.remove_suffix(4);
+  if (has_ending(name, ".csv")) name.remove_suffix(4);
   const std::vector<std::string_view> parts = split_at(name, '.');
   size_t first_number = parts.size();
   while (first_number > 2 && whole_number(parts[first_number - 1])) --first_number;
@@ -68,12 +69,8 @@ std::string layout_of(int number) {
 }
 
 Sizes sizes_of(const cann_dump::Extents& extents) {
-  if (extents.dim_size() > kMaxRank) throw Error(fmt::format("it has more than {} dimensions", kMaxRank));
-  Sizes sizes;
-  for (const uint64_t size : extents.dim()) {
-    sizes.push_back(static_cast<int64_t>(size));
-    if (sizes.back() < 0) throw Error(fmt::format("it has the size {}", sizes.back()));
-  }
+  Sizes sizes(extents.dim().begin(), extents.dim().end());
+  msconv::require_stored_shape(sizes);
   return sizes;
 }
 
@@ -86,13 +83,14 @@ class OperatorFile {
     uint64_t length = 0;
     if (file.read(&length, sizeof(length)) != sizeof(length)) refuse("the file ends inside the header's length");
     if ((length & 0xffffffff) == 0x5a5a5a5a) refuse("this is the nano format, which cannot be read");
-    if (length > size_ - sizeof(length) || length > kMaxHeaderBytes) {
+    if (length + sizeof(length) > size_ || length > size_) {
       refuse(fmt::format("the header claims {} bytes, in a file of {}", length, size_));
     }
+    if (length > kMaxHeaderBytes) refuse(fmt::format("the header is over the limit of {} MiB", kMaxHeaderBytes >> 20));
     std::string bytes(length, '\0');
-    if (file.read(bytes.data(), length) != length || !header_.ParseFromString(bytes)) {
-      refuse("the header is not that of a CANN dump");
-    }
+    bytes.resize(file.read(bytes.data(), length));
+    msconv::require_message_limits(bytes, msconv::FileMessage::CannHeader, path);
+    if (bytes.size() != length || !header_.ParseFromString(bytes)) refuse("the header is not that of a CANN dump");
     if (header_.input().empty() && header_.output().empty()) refuse("the header lists no tensor");
     offset_ = sizeof(length) + length;
   }
@@ -175,7 +173,7 @@ class OperatorFile {
 void read_statistics(const std::string& path, DumpOperator& op) {
   const std::vector<TextLine> lines = read_lines(path);
   if (lines.size() < 2) throw Error(path + ": the table lists no tensor");
-  const std::vector<std::string> headings = csv_cells(lines.front().text);
+  const std::vector<std::string> headings = headings_in(lines.front(), "Input/Output");
   for (const TextLine& line : std::span(lines).subspan(1)) {
     try {
       const StatisticsRow row(headings, line.text);
@@ -202,7 +200,7 @@ void read_cann_dump(const std::vector<DumpFile>& files, Dump& dump) {
       if (whole_number(file.name)) throw Error(file.path + ": mapping.csv does not give this file's real name");
       if (!name || name->type == "Opdebug") continue;  // A record of an overflow has no tensors.
       DumpOperator op{.type = name->type, .name = name->name};
-      if (file.name.ends_with(".csv")) {
+      if (has_ending(file.name, ".csv")) {
         read_statistics(file.path, op);
       } else {
         OperatorFile(file.path).read_into(op);

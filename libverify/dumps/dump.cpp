@@ -163,7 +163,7 @@ void read_one_file(const fs::path& path, Dump& dump) {
   } else if (file.name == kAllTensorsIndex) {
     dump.kind = DumpKind::AllTensors;
     read_all_tensors(file.path, dump);
-  } else if (file.name.ends_with(".json")) {
+  } else if (has_ending(file.name, ".json")) {
     dump.kind = DumpKind::Msprobe;
     read_msprobe_dump(file.path, dump);
   } else if (is_cann_file(file.name)) {

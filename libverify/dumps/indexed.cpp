@@ -7,6 +7,7 @@
 #include <map>
 
 #include "libconvert/support/text.h"
+#include "libconvert/tensor/file_limits.h"
 #include "libverify/dumps/readers.h"
 #include "libverify/dumps/records.h"
 
@@ -20,12 +21,11 @@ using msconv::JsonError;
 
 msconv::Sizes sizes_in(const Json& list) {
   msconv::Sizes sizes;
-  int64_t count = 1;
-  for (const Json& size : list.as_array()) {
-    sizes.push_back(size.as_int());
-    if (sizes.back() < 0 || __builtin_mul_overflow(count, sizes.back(), &count)) {
-      throw JsonError(list.where, fmt::format("{} is not a tensor's shape", excerpt(list)));
-    }
+  for (const Json& size : list.as_array()) sizes.push_back(size.as_int());
+  try {
+    msconv::require_stored_shape(sizes);
+  } catch (const Error& error) {
+    throw JsonError(list.where, error.what());
   }
   return sizes;
 }
@@ -244,13 +244,13 @@ void read_all_tensors(const std::string& index, Dump& dump) {
   }
 }
 
-bool is_loose_file(std::string_view name) { return name.ends_with(".npy") || name.ends_with(".bin"); }
+bool is_loose_file(std::string_view name) { return has_ending(name, ".npy") || has_ending(name, ".bin"); }
 
 void read_loose_files(const std::vector<DumpFile>& files, Dump& dump) {
   for (const DumpFile& file : files) {
     if (!is_loose_file(file.name)) continue;
     DumpTensor tensor{.label = "output.0", .name = file.name.substr(0, file.name.rfind('.'))};
-    tensor.is_raw = file.name.ends_with(".bin");
+    tensor.is_raw = has_ending(file.name, ".bin");
     if (tensor.is_raw) {
       attach_raw(tensor, file.path, std::nullopt);
     } else {

@@ -111,7 +111,7 @@ void add_files(const std::vector<DumpFile>& files, Runs& runs, Dump& dump) {
   for (const DumpFile& file : files) {
     if (std::optional<Record> record = parse_file_name(file.name)) {
       record->path = file.path;
-      records.emplace_back(std::move(*record), file.name.ends_with(".npy"));
+      records.emplace_back(std::move(*record), has_ending(file.name, ".npy"));
     } else if (is_loose_file(file.name) || whole_number(file.name)) {
       dump.unreadable.push_back(file.path + ": neither its name nor mapping.csv says whose tensor this is");
     }
@@ -124,7 +124,7 @@ void add_files(const std::vector<DumpFile>& files, Runs& runs, Dump& dump) {
 void add_statistics(const std::string& path, Runs& runs, Dump& dump) {
   const std::vector<TextLine> lines = read_lines(path);
   if (lines.empty()) return;
-  const std::vector<std::string> headings = csv_cells(lines.front().text);
+  const std::vector<std::string> headings = headings_in(lines.front(), "IO");
   for (const TextLine& line : std::span(lines).subspan(1)) {
     if (line.text == lines.front().text) continue;
     DumpTensor* tensor = nullptr;

@@ -11,6 +11,7 @@
 #include "libconvert/support/files.h"
 #include "libconvert/support/open_file.h"
 #include "libconvert/support/text.h"
+#include "libconvert/tensor/file_limits.h"
 #include "libconvert/tensor/narrow_float.h"
 #include "libconvert/tensor/npy.h"
 #include "libconvert/tensor/npy_header.h"
@@ -32,24 +33,55 @@ std::optional<T> parse_all(std::string_view text) {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
-std::string quote_non_finite_numbers(std::string_view text) {
+std::string quote_non_finite_numbers(std::string text) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kWords{
       {{"NaN", "\"nan\""}, {"Infinity", "\"inf\""}, {"-Infinity", "\"-inf\""}}};
   std::string result;
-  result.reserve(text.size());
+  size_t copied = 0;
   bool is_in_string = false;
-  while (!text.empty()) {
-    const char c = text.front();
-    const auto* word = kWords.end();
-    if (!is_in_string && (c == 'N' || c == 'I' || c == '-')) {
-      word = std::find_if(kWords.begin(), kWords.end(), [&](const auto& w) { return text.starts_with(w.first); });
-    }
-    const std::string_view taken = word != kWords.end() ? word->first : text.substr(0, c == '\\' ? 2 : 1);
-    result += word != kWords.end() ? word->second : taken;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '\\') ++at;
     if (c == '"') is_in_string = !is_in_string;
-    text.remove_prefix(taken.size());
+    if (is_in_string || (c != 'N' && c != 'I' && c != '-')) continue;
+    const std::string_view rest = std::string_view(text).substr(at);
+    const auto* word =
+        std::find_if(kWords.begin(), kWords.end(), [&](const auto& w) { return rest.starts_with(w.first); });
+    if (word == kWords.end()) continue;
+    result.append(text, copied, at - copied).append(word->second);
+    copied = at + word->first.size();
+    at = copied - 1;
   }
+  if (copied == 0) return text;
+  result.append(text, copied);
   return result;
+}
+
+std::string read_plain_text(const std::string& path) {
+  std::string text = msconv::read_file(path);
+  if (text.find('\0') != std::string::npos) throw Error(path + ": the file has zero bytes; save it as UTF-8 text");
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
+std::vector<TextLine> lines_of(std::string_view text, const std::string& path) {
+  constexpr size_t kMostLines = 2'000'000;
+  constexpr size_t kLongestLine = 65536;
+  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
+  if (static_cast<size_t>(std::count(text.begin(), text.end(), line_end)) > kMostLines) {
+    throw Error(fmt::format("{}: the file has more than {} lines", path, kMostLines));
+  }
+  std::vector<TextLine> lines;
+  size_t number = 0;
+  for (const std::string_view line : split_at(text, line_end)) {
+    ++number;
+    if (line.size() > kLongestLine) {
+      throw Error(fmt::format("{}:{}: the line has more than {} bytes", path, number, kLongestLine));
+    }
+    if (line.find_first_not_of(" \t\r,") == std::string_view::npos) continue;
+    lines.push_back({fmt::format("{}:{}", path, number), std::string(trimmed(line))});
+  }
+  return lines;
 }
 
 Tensor narrowed_to_bfloat16(const Tensor& wide) {
@@ -69,17 +101,15 @@ Sizes parse_sizes(std::string text) {
     sizes.push_back(parse_all<int64_t>(part).value_or(-1));
     if (sizes.back() < 0) throw Error(fmt::format("'{}' is not a shape", written));
   }
-  msconv::element_count(sizes);  // Refuses an overflow.
+  msconv::require_stored_shape(sizes);
   return sizes;
 }
 
 NamePair two_names(const TextLine& line) {
   const size_t tab = line.text.find('\t');
   const char separator = tab != std::string::npos ? '\t' : line.text.find(',') != std::string::npos ? ',' : ' ';
-  std::vector<std::string> names;
-  for (const std::string_view part : split_at(line.text, separator)) {
-    if (!trimmed(part).empty()) names.emplace_back(trimmed(part));
-  }
+  std::vector<std::string> names = csv_cells(line.text, separator);
+  std::erase(names, "");
   if (names.size() != 2) {
     throw Error(fmt::format("{}: the line has {}; it needs two, parted by a tab, a comma or blanks", line.place,
                             msconv::counted(names.size(), "name")));
@@ -128,20 +158,9 @@ std::optional<DType> parse_dumped_dtype(std::string_view text) {
   return msconv::parse_dtype(name);
 }
 
-std::vector<TextLine> read_lines(const std::string& path) {
-  std::string text = msconv::read_file(path);
-  if (text.find('\0') != std::string::npos) throw Error(path + ": the file has zero bytes; save it as UTF-8 text");
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  std::vector<TextLine> lines;
-  size_t number = 0;
-  for (const std::string_view line : split_at(text, text.find('\n') == std::string::npos ? '\r' : '\n')) {
-    ++number;
-    if (!trimmed(line).empty()) lines.push_back({fmt::format("{}:{}", path, number), std::string(trimmed(line))});
-  }
-  return lines;
-}
+std::vector<TextLine> read_lines(const std::string& path) { return lines_of(read_plain_text(path), path); }
 
-std::vector<std::string> csv_cells(std::string_view line) {
+std::vector<std::string> csv_cells(std::string_view line, char separator) {
   std::vector<std::string> cells(1);
   bool is_quoted = false;
   for (size_t at = 0; at < line.size(); ++at) {
@@ -149,7 +168,7 @@ std::vector<std::string> csv_cells(std::string_view line) {
       cells.back() += line[at++];
     } else if (line[at] == '"') {
       is_quoted = !is_quoted;
-    } else if (line[at] == ',' && !is_quoted) {
+    } else if (line[at] == separator && !is_quoted) {
       cells.emplace_back();
     } else {
       cells.back() += line[at];
@@ -157,6 +176,18 @@ std::vector<std::string> csv_cells(std::string_view line) {
   }
   for (std::string& cell : cells) cell = std::string(trimmed(cell));
   return cells;
+}
+
+std::vector<std::string> headings_in(const TextLine& line, std::string_view required) {
+  std::vector<std::string> headings = csv_cells(line.text);
+  const auto is_required = [&](const std::string& heading) { return msconv::equal_in_any_case(heading, required); };
+  if (std::any_of(headings.begin(), headings.end(), is_required)) return headings;
+  throw Error(fmt::format("{}: the first line is {}; it must be the headings, such as '{}', parted by commas",
+                          line.place, msconv::excerpt(line.text), required));
+}
+
+bool has_ending(std::string_view name, std::string_view ending) {
+  return name.size() >= ending.size() && msconv::equal_in_any_case(name.substr(name.size() - ending.size()), ending);
 }
 
 std::string located(const std::string& path, const msconv::JsonError& error) {
@@ -192,7 +223,7 @@ void attach_elements(DumpTensor& tensor, const std::string& file, uint64_t offse
     std::shared_ptr<void> mapping = opened.map();
     std::byte* data = static_cast<std::byte*>(mapping.get()) + offset;
     if (is_mapped) return {dtype, shape, data, std::move(mapping)};
-    Tensor copy = Tensor::uninitialised(dtype, shape);
+    Tensor copy = msconv::tensor_for_file(file, dtype, shape);
     std::memcpy(copy.mutable_data(), data, bytes);
     return copy;
   };
@@ -285,11 +316,11 @@ void StatisticsRow::describe(DumpTensor& tensor) const {
 }
 
 std::vector<NamePair> read_name_map(const std::string& path) {
-  const std::vector<TextLine> lines = read_lines(path);
+  const std::string text = read_plain_text(path);
   std::vector<NamePair> pairs;
-  if (!lines.empty() && lines.front().text.starts_with('{')) {
+  if (const size_t start = text.find_first_not_of(" \t\r\n"); start != std::string::npos && text[start] == '{') {
     try {
-      const Json map = read_python_json(path);
+      const Json map = msconv::parse_json(text);
       for (const auto& [name, other] : map.as_object()) {
         pairs.push_back({name, other.as_string(), fmt::format("{}:{}", path, other.where.line)});
       }
@@ -297,7 +328,7 @@ std::vector<NamePair> read_name_map(const std::string& path) {
       throw Error(located(path, error));
     }
   } else {
-    for (const TextLine& line : lines) {
+    for (const TextLine& line : lines_of(text, path)) {
       if (!line.text.starts_with('#')) pairs.push_back(two_names(line));
     }
   }

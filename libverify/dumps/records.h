@@ -12,6 +12,7 @@ namespace msverify {
 
 std::vector<std::string_view> split_at(std::string_view text, char separator);
 std::string_view trimmed(std::string_view text);
+bool has_ending(std::string_view name, std::string_view ending);  // In any letter case.
 std::string dotted(std::span<const std::string_view> parts);
 std::optional<uint64_t> whole_number(std::string_view text);
 
@@ -26,10 +27,11 @@ struct TextLine {
   std::string text;
 };
 
-// The lines that are not blank, trimmed. Throws Error.
+// The lines that hold more than blanks and commas, trimmed. Throws Error.
 std::vector<TextLine> read_lines(const std::string& path);
 
-std::vector<std::string> csv_cells(std::string_view line);
+std::vector<std::string> csv_cells(std::string_view line, char separator = ',');
+std::vector<std::string> headings_in(const TextLine& line, std::string_view required);  // Throws Error without it.
 
 // Takes the bare NaN and Infinity that Python writes as the strings "nan", "inf" and "-inf". Throws a located Error.
 msconv::Json read_python_json(const std::string& path);

@@ -2,21 +2,16 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <climits>
-#include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <set>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include "libconvert/support/open_file.h"
 #include "libconvert/support/text.h"
+#include "libconvert/tensor/file_limits.h"
+#include "libverify/golden/seal.h"
 
 namespace msverify {
 namespace {
@@ -29,39 +24,15 @@ using msconv::Tensor;
 constexpr std::string_view kSignature = "\x89HDF\r\n\x1a\n";
 constexpr std::string_view kFormat = "msverify golden file";
 
-// The seal follows HDF5's last byte: this tag, then the checksum of all before it in hexadecimal. It keeps damaged
-// structures away from the library. A tool that rewrites the file drops it, and the checksums inside then stand alone.
-constexpr std::string_view kSealTag = "msverify-xxh3:";
-constexpr size_t kSealBytes = kSealTag.size() + 16;
-
 std::string hexadecimal(uint64_t checksum) { return fmt::format("{:016x}", checksum); }
 
-// Reads in blocks, since a mapping would count the whole file as our memory.
-std::string seal_of(msconv::OpenFile& file, uint64_t bytes) {
-  XXH3_state_t state;
-  XXH3_64bits_reset(&state);
-  std::string block(size_t{1} << 18, '\0');
-  for (size_t got = 1; bytes > 0 && got > 0; bytes -= got) {
-    got = file.read(block.data(), std::min<uint64_t>(block.size(), bytes));
-    XXH3_64bits_update(&state, block.data(), got);
-  }
-  return std::string(kSealTag) + hexadecimal(XXH3_64bits_digest(&state));
-}
-
-Hdf5Object open_unless_damaged(const std::string& path) {
+void require_signature(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
     throw Error(path + ": not a golden file, which is a regular file");
   }
-  msconv::OpenFile file(path);
+  const msconv::OpenFile readable(path);
   if (!is_hdf5_file(path)) throw Error(path + ": not a golden file, or a damaged one: it does not begin as HDF5 does");
-  const std::string expected = seal_of(file, file.size() - std::min<uint64_t>(file.size(), kSealBytes));
-  std::string found(kSealBytes, '\0');
-  file.read(found.data(), found.size());
-  if (found.starts_with(kSealTag) && found != expected) {
-    throw Error(path + ": the golden file is damaged: its bytes do not match the checksum at its end");
-  }
-  return Hdf5Object::open_file(path);
 }
 
 std::string case_key(uint64_t index) { return fmt::format("{:06}", index); }
@@ -98,10 +69,20 @@ msconv::Sizes sizes_from(const Json& list) {
   return sizes;
 }
 
+msconv::Sizes shape_from(const Json& list) {
+  msconv::Sizes shape = sizes_from(list);
+  try {
+    msconv::require_stored_shape(shape);
+  } catch (const Error& error) {
+    throw msconv::JsonError(list.where, error.what());
+  }
+  return shape;
+}
+
 GoldenTensor read_type(const Hdf5Object& group) {
   const std::optional<DType> dtype = msconv::parse_dtype(group.text("dtype"));
   if (!dtype) group.damaged(fmt::format("'{}' is not a type", group.text("dtype")));
-  return {group.text("name"), *dtype, sizes_from(msconv::parse_json(group.text("shape")))};
+  return {group.text("name"), *dtype, shape_from(msconv::parse_json(group.text("shape")))};
 }
 
 void write_setting(const Hdf5Object& group, const GoldenCase& recorded) {
@@ -139,7 +120,7 @@ GoldenCase read_setting(const Hdf5Object& group) {
   };
   if (!recorded.accuracy_text.starts_with('{')) group.damaged("its accuracy profile is not a JSON object");
   const auto members = [&](const char* name) { return Json::Object(msconv::parse_json(group.text(name)).as_object()); };
-  for (const auto& [name, sizes] : members("shapes")) recorded.load.shapes[name] = sizes_from(sizes);
+  for (const auto& [name, sizes] : members("shapes")) recorded.load.shapes[name] = shape_from(sizes);
   for (const auto& [name, size] : members("dims")) recorded.load.dims[name] = sizes_from(Json::Array{size}).front();
   for (const auto& [name, ends] : members("ranges")) {
     if (ends.as_array().size() != 2) group.damaged("a range does not have two ends");
@@ -192,7 +173,27 @@ bool is_hdf5_file(const std::string& path) {
   return head == kSignature;
 }
 
-GoldenReader::GoldenReader(const std::string& path) : path_(path), root_(open_unless_damaged(path)) {
+Hdf5Object GoldenReader::open_unless_damaged(const std::string& path) {
+  require_signature(path);
+  if (has_seal(path)) return Hdf5Object::open_file(path);
+  try_reading_apart(path, [&] {
+    const GoldenReader trial(path, Hdf5Object::open_file(path));
+    for (size_t index = 0; index < trial.names().size(); ++index) {
+      for (const bool with_data : {false, true}) {
+        try {
+          trial.read_case(index, with_data);
+        } catch (const Error&) {
+          continue;  // A command may go on to the next case.
+        }
+      }
+    }
+  });
+  return Hdf5Object::open_file(path);
+}
+
+GoldenReader::GoldenReader(const std::string& path) : GoldenReader(path, open_unless_damaged(path)) {}
+
+GoldenReader::GoldenReader(const std::string& path, Hdf5Object root) : path_(path), root_(std::move(root)) {
   if (root_.has_attribute("format_version")) format_version_ = root_.number("format_version");
   if (format_version_ > kGoldenFormatVersion) {
     throw Error(
@@ -248,6 +249,9 @@ GoldenCase GoldenReader::read_case(size_t index, bool with_data) const {
     const Hdf5Object results = group.member("results");
     for (const int64_t number : sizes_from(msconv::parse_json(results.text("numbers")))) {
       const auto position = static_cast<size_t>(number);
+      if (!recorded.results.empty() && position <= recorded.results.back().index) {
+        results.damaged("its numbers do not rise");
+      }
       recorded.results.push_back(read_result(results.member(msconv::positional_result_name(position)), position,
                                              !recorded.runner.empty(), with_data));
     }
@@ -307,14 +311,7 @@ void GoldenWriter::commit() {
   root_.set_number("case_count", count_);
   cases_.reset();
   root_.close_file();
-
-  msconv::OpenFile written(staging_.path());
-  const std::string seal = seal_of(written, written.size());
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(staging_.path().c_str(), "ae"), std::fclose);
-  if (!file || std::fputs(seal.c_str(), file.get()) < 0 || std::fflush(file.get()) != 0 ||
-      fsync(fileno(file.get())) != 0) {
-    throw Error(fmt::format("{}: cannot write: {}", path_, std::strerror(errno)));
-  }
+  append_seal(staging_.path(), path_);
   staging_.publish();
 }
 

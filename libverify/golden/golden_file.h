@@ -31,6 +31,8 @@ class GoldenReader {
   GoldenCase read(size_t index) const { return read_case(index, true); }
 
  private:
+  GoldenReader(const std::string& path, Hdf5Object root);
+  static Hdf5Object open_unless_damaged(const std::string& path);
   GoldenCase read_case(size_t index, bool with_data) const;
 
   std::string path_;

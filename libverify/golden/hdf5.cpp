@@ -4,13 +4,16 @@
 #include <hdf5.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <mutex>
+#include <numeric>
 #include <utility>
 #include <vector>
 
 #include "libconvert/support/error.h"
+#include "libconvert/tensor/file_limits.h"
 
 namespace msverify {
 namespace {
@@ -22,6 +25,7 @@ using msconv::Tensor;
 constexpr hsize_t kChunkBytes = 1 << 20;
 constexpr unsigned kDeflateLevel = 1;  // The low bits of a midpoint are noise, so higher levels gain little.
 constexpr unsigned kCompactAttributes = 32;
+constexpr double kLargestSpareChunk = 1 << 24;  // Elements.
 constexpr size_t kLongestText = size_t{16} << 20;
 
 Hdf5Handle file_access() {
@@ -73,6 +77,15 @@ std::vector<hsize_t> chunk_of(std::vector<hsize_t> extents, size_t element_bytes
     room /= extents[axis];
   }
   return extents;
+}
+
+double chunk_elements(hid_t properties) {
+  if (H5Pget_layout(properties) != H5D_CHUNKED) return 0;
+  std::array<hsize_t, H5S_MAX_RANK> extents{};
+  extents.fill(1);
+  H5Pget_chunk(properties, H5S_MAX_RANK, extents.data());
+  return std::accumulate(extents.begin(), extents.end(), 1.0,
+                         [](double count, hsize_t extent) { return count * static_cast<double>(extent); });
 }
 
 std::string innermost_cause() {
@@ -193,16 +206,25 @@ Hdf5Object Hdf5Object::member(const std::string& name) const {
 }
 
 Tensor Hdf5Object::read(DType dtype, const msconv::Sizes& shape) const {
-  Tensor tensor = Tensor::uninitialised(dtype, shape);
   const Hdf5Handle space(checked(H5Dget_space(handle_)));
   const int64_t stored = H5Sget_simple_extent_npoints(space);
-  const int64_t size = tensor.parts().size();
+  const int64_t size = msconv::element_count(shape) * (is_complex(dtype) ? 2 : 1);
   if (stored != size) damaged(fmt::format("it has {} elements, and must have {}", stored, size));
-  if (size == 0) return tensor;
+  if (size == 0) return Tensor::zeros(dtype, shape);
   const Hdf5Handle properties(checked(H5Dget_create_plist(handle_)));
   if (H5Pget_layout(properties) == H5D_VIRTUAL || H5Pget_external_count(properties) > 0) {
     damaged("its data lies in another file");
   }
+  // HDF5 would make up the chunks that are missing, and it unpacks a whole chunk however little of that is used.
+  const uint64_t bytes = static_cast<uint64_t>(size) * size_of(part_type(dtype));
+  const uint64_t packed = H5Dget_storage_size(handle_);
+  if (!msconv::may_unpack_to(packed, bytes)) {
+    damaged(fmt::format("it stores {} bytes, too few for {} elements", packed, size));
+  }
+  if (chunk_elements(properties) > std::max(static_cast<double>(size), kLargestSpareChunk)) {
+    damaged("its chunks are far larger than it is");
+  }
+  Tensor tensor = msconv::tensor_for_file(file_ + ":" + name_, dtype, shape);
   const Hdf5Handle type = element_type(part_type(dtype));
   checked(H5Dread(handle_, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, tensor.mutable_data()));
   return tensor;

@@ -117,7 +117,7 @@ class Pairing(DumpTest):
         other[1] = ("Clip", *other[1][1:])
         self.two(network(), other)
         self.assertEqual(states(self.diff("a", "b", status=UNDECIDED)), ["agrees", "unpaired", "agrees", "unpaired"])
-        for text in ("act q\n", "\ufeff# names\r\n\r\nact\tq\r\n", "act, q", '{"act": "q"}'):
+        for text in ("act q\n", "\ufeff# names\r\n\r\nact\tq\r\n", "act, q", '"act","q"\n,\n', '{"act": "q"}'):
             (self.dir / "map").write_text(text)
             self.diff("a", "b", "--map", "map")
         for text, cause in (
@@ -172,6 +172,21 @@ class Readers(DumpTest):
         self.assertEqual(self.diff("good", "tensors")["by_statistics"], 8)
         path.write_text(text[:-20])
         self.msverify("diff", "good", "tensors", status=TROUBLE, says=["statistic.csv:9"])
+
+    def test_a_table_that_a_spreadsheet_saved(self):
+        table = write_statistic_csv(self.dir / "a", network())
+        text = table.read_text()
+        table.write_text(text.replace("\n", "\n,,,,\n"))
+        self.msverify("scan", "a")
+        for changed in ("Statistics\n" + text, text.replace(",", ";")):
+            table.write_text(changed)
+            self.msverify("scan", "a", status=TROUBLE, says=["statistic.csv:1", "must be the headings", "commas"])
+
+    def test_endings_in_upper_case(self):
+        write_msprobe(self.dir / "a", network()).rename(self.dir / "a/step0/rank0/DUMP.JSON")
+        self.msverify("scan", "a/step0/rank0/DUMP.JSON")
+        np.save(self.dir / "x.npy", np.float32([1, np.nan]))
+        self.msverify("scan", (self.dir / "x.npy").rename(self.dir / "X.NPY"), status=FAIL)
 
     def test_msprobe_files_that_cannot_or_must_not_be_read(self):
         write_msprobe(self.dir / "b", network())

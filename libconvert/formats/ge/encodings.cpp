@@ -27,7 +27,7 @@ ge_ir::ModelDef from_binary(const std::string& path) {
   if (file.size() > uint64_t{std::numeric_limits<int>::max()}) {
     throw Error(path + ": a GE model holds less than 2 GiB; save its weights as external files");
   }
-  if (!decode_message(file, model)) {
+  if (!decode_message(file, path, FileMessage::GeModel, model)) {
     throw Error(path + ": the GE file is damaged or truncated: its protobuf messages cannot be decoded");
   }
   return model;
@@ -63,6 +63,7 @@ ge_ir::ModelDef from_text(const std::string& path) {
                       ": the file is ONNX's text form, such as a ge_onnx dump for viewers, which is unsupported; give "
                       "the ge_proto file of the same stage, or a binary model");
   }
+  require_text_message_limits(text, path);
   ge_ir::ModelDef model;
   parse_text(path, text, model);
   if (model.graph().empty()) parse_text(path, text, *model.add_graph());

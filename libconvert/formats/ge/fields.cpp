@@ -9,6 +9,7 @@
 #include "libconvert/formats/confined.h"
 #include "libconvert/ge/types.h"
 #include "libconvert/support/open_file.h"
+#include "libconvert/tensor/file_limits.h"
 
 namespace msconv::ge_format {
 namespace {
@@ -79,15 +80,17 @@ DType supported_dtype(std::optional<ge::Type> type, const std::string& name) {
 
 void require_sizes(const Sizes& sizes, int64_t least) {
   const bool are_legal = std::all_of(sizes.begin(), sizes.end(), [&](int64_t size) { return size >= least; });
-  if (sizes.size() <= kMostAxes && (are_legal || (least < 0 && sizes == Sizes{-2}))) return;
-  throw RuleError(kSize,
-                  fmt::format("its shape is {}; it may have {} sizes of {} or more", excerpt(sizes), kMostAxes, least));
+  if (sizes.size() > kMostAxes || !(are_legal || (least < 0 && sizes == Sizes{-2}))) {
+    throw RuleError(
+        kSize, fmt::format("its shape is {}; it may have {} sizes of {} or more", excerpt(sizes), kMostAxes, least));
+  }
+  element_count(sizes);  // Throws if it overflows.
+  if (const std::optional<std::string> excess = excess_of(sizes)) throw RuleError(kSize, *excess);
 }
 
 uint64_t byte_count(const Description& described) {
   require_sizes(described.sizes, 0);
-  return static_cast<uint64_t>(
-      (Dim(element_count(described.sizes)) * static_cast<int64_t>(size_of(described.dtype))).size());
+  return static_cast<uint64_t>(element_count(described.sizes)) * size_of(described.dtype);
 }
 
 void require_bytes(uint64_t held, const Description& described) {

@@ -19,12 +19,15 @@ const Rule kEdge{"ge.graph.edge", Basis::Format,
                  "An edge of a GE graph is `node:index`, and names an output there is."};
 const Rule kRepeatedName{"ge.graph.name.repeated", Basis::Format, "Each node of a GE graph has a name of its own."};
 const Rule kNoOutputs{"ge.graph.no-output", Basis::Format, "A GE graph has at least one output."};
+const Rule kSkipped{"ge.graph.outputs.too-many", Basis::Format,
+                    "The edges of a GE graph imply at most 65,536 outputs that are neither described nor read."};
 const Rule kUndescribed{"ge.graph.input.undescribed", Basis::Format, "A Data node has a descriptor."};
 const Rule kValueless{"ge.constant.no-value", Basis::Format,
                       "A graph whose constants have lost their values can be checked, but not run or converted."};
 
 constexpr int64_t kControl = -1;
 constexpr int64_t kMostUndescribedOutputs = 256;
+constexpr int64_t kMostSkippedOutputs = 65536;
 
 struct Edge {
   size_t op = 0;
@@ -57,6 +60,11 @@ class Reader {
     for_each_op(&Reader::name);
     for_each_op(&Reader::connect);
     const std::vector<Edge> outputs = find_outputs();
+    if (skipped_outputs_ > kMostSkippedOutputs) {
+      report({kSkipped, fmt::format("the edges pass over {} outputs that no node describes; they may pass over {}",
+                                    skipped_outputs_, kMostSkippedOutputs)},
+             "");
+    }
     if (has_errors(diagnostics_)) return std::move(graph_);
 
     for_each_op(&Reader::add_results);
@@ -128,6 +136,7 @@ class Reader {
     if (edge.index >= count || op.type() == "NetOutput") {
       throw RuleError(kEdge, fmt::format("the edge {} names an output that its node lacks", excerpt(text)));
     }
+    if (op.output_desc().empty()) skipped_outputs_ += std::max<int64_t>(edge.index - ops_[edge.op].results_read, 0);
     ops_[edge.op].results_read = std::max(ops_[edge.op].results_read, edge.index + 1);
     return edge;
   }
@@ -207,7 +216,6 @@ class Reader {
     for (size_t axis = 0; value.has_rank && axis < described.sizes.size(); ++axis) {
       value.type.shape.push_back(described.sizes[axis] < 0 ? graph_.symbols.unknown() : Dim(described.sizes[axis]));
     }
-    element_count(value.type.shape);  // Throws if it overflows.
   }
 
   void add_results(size_t position) {
@@ -316,6 +324,7 @@ class Reader {
   std::vector<std::pair<int64_t, ValueId>> inputs_;  // Each with its attribute `index`.
   Json output_names_;
   size_t valueless_ = 0;
+  int64_t skipped_outputs_ = 0;
 };
 
 Graph read_ge(const std::string& path, Encoding encoding, Diagnostics& diagnostics) {

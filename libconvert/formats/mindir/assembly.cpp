@@ -15,6 +15,8 @@ using Kind = Item::Kind;
 
 const Rule kTupleSize{"mindir.tuple.too-large", Basis::Format,
                       "A MindIR tuple holds up to 65,536 items, nested up to 32 deep."};
+const Rule kUnpacked{"mindir.tuple.unpacked-too-often", Basis::Format,
+                     "A model's nodes take up to 2^17 items out of tuples and lists, and 64 more for each operator."};
 const Rule kTupleIndex{"mindir.tuple.index", Basis::Format,
                        "An element is taken from a tuple, by a constant index that lies inside it."};
 const Rule kOperand{"mindir.operand.unsupported", Basis::Format, "An operand is a tensor or a number."};
@@ -26,6 +28,7 @@ const Rule kTraining{"mindir.training.unsupported", Basis::Format, "A model is e
 
 constexpr size_t kMostTupleItems = 65536;
 constexpr size_t kMostTupleDepth = 32;
+constexpr size_t kUnpackedPerCall = 64;
 
 // A Python number keeps its spelling, which tells it from a tensor of rank 0.
 Value python_number(const Json& number) {
@@ -76,6 +79,14 @@ std::string Assembly::unique(std::string name, std::map<std::string, size_t>& ta
   return name;
 }
 
+// A tuple is written once and can be used any number of times, so a small file could otherwise fill the memory.
+void Assembly::count_unpacked(size_t items) {
+  unpacked_ += items;
+  if (!is_overgrown()) return;
+  throw RuleError(kUnpacked, fmt::format("the nodes so far take {} items out of tuples and lists; they may take {}",
+                                         unpacked_, allowed_));
+}
+
 Item Assembly::add_value(Value value) {
   value.name = unique(std::move(value.name), value_names_);
   return {.kind = Kind::Tensor, .index = graph_.add_value(std::move(value))};
@@ -112,6 +123,7 @@ Item Assembly::add_node(Node node, const std::string& result_name, Declaration d
 // A node that declares nothing has as many results as are taken from it.
 ValueId Assembly::result(size_t node, size_t position) {
   std::vector<ValueId>& outputs = graph_.nodes[node].outputs;
+  if (outputs.size() <= position) count_unpacked(position + 1 - outputs.size());
   while (outputs.size() <= position) {
     const std::string name = fmt::format("{}:{}", graph_.nodes[node].name, outputs.size());
     outputs.push_back(add_value({.name = name, .has_type = false}).index);
@@ -126,13 +138,15 @@ bool Assembly::is_tuple(const Item& item) const {
 
 std::vector<Item> Assembly::elements(const Item& tuple) {
   if (!is_tuple(tuple)) return {tuple};
-  if (tuple.kind == Kind::Tuple) return *tuple.elements;
   std::vector<Item> items;
-  if (tuple.kind == Kind::Literal) {
+  if (tuple.kind == Kind::Tuple) {
+    items = *tuple.elements;
+  } else if (tuple.kind == Kind::Literal) {
     for (const Json& element : tuple.literal->as_array()) items.push_back(literal_item(element));
   } else {
     for (const ValueId id : graph_.nodes[tuple.index].outputs) items.push_back({.kind = Kind::Tensor, .index = id});
   }
+  count_unpacked(items.size());
   return items;
 }
 
@@ -178,12 +192,14 @@ ValueId Assembly::tensor(const Item& item) {
                                                                    : "a function, a state or an overwritten tensor"));
 }
 
-std::optional<Json> Assembly::fixed(const Item& item) const {
-  if (item.kind == Kind::Literal) return *item.literal;
-  if (item.kind == Kind::Tensor && graph_.values[item.index].constant) {
-    return literal_of(graph_.values[item.index].constant->data);
+std::optional<Json> Assembly::fixed(const Item& item) {
+  if (item.kind == Kind::Literal || (item.kind == Kind::Tensor && graph_.values[item.index].constant)) {
+    Json value = item.kind == Kind::Literal ? *item.literal : literal_of(graph_.values[item.index].constant->data);
+    if (value.is_array()) count_unpacked(value.as_array().size());
+    return value;
   }
   if (item.kind != Kind::Tuple) return std::nullopt;
+  count_unpacked(item.elements->size());
   Json::Array list;
   for (const Item& element : *item.elements) {
     std::optional<Json> value = fixed(element);
@@ -267,6 +283,7 @@ bool Assembly::needs_own_operator(const Node& node) const {
 }
 
 Item Assembly::add_call(PrimitiveCall call) {
+  allowed_ += kUnpackedPerCall;
   Node node{.op = "ms." + call.primitive, .name = std::move(call.node_name)};
   if (const models::Signature* signature = models::find_signature(call.primitive)) {
     bind(node, *signature, call);

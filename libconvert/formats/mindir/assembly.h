@@ -62,13 +62,16 @@ class Assembly {
   bool is_tuple(const Item& item) const;
   ValueId tensor(const Item& item);
 
+  bool is_overgrown() const { return unpacked_ > allowed_; }  // Then reading must stop.
+
   void finish();  // Drops the last results of each node, as far as nothing reads them.
 
  private:
   static std::string unique(std::string name, std::map<std::string, size_t>& taken);
   Item add_node(Node node, const std::string& result_name, Declaration declaration);
   ValueId result(size_t node, size_t position);
-  std::optional<Json> fixed(const Item& item) const;
+  std::optional<Json> fixed(const Item& item);
+  void count_unpacked(size_t items);
   void bind(Node& node, const models::Signature& signature, const PrimitiveCall& call);
   void bind_unlisted(Node& node, const OpDef* def, const PrimitiveCall& call);
   bool needs_own_operator(const Node& node) const;
@@ -78,6 +81,8 @@ class Assembly {
   std::map<std::string, size_t> value_names_;  // With how often each was asked for.
   std::map<std::string, size_t> node_names_;
   std::set<size_t> tuple_nodes_;
+  size_t unpacked_ = 0;
+  size_t allowed_ = size_t{1} << 17;
 };
 
 }  // namespace msconv::mindir

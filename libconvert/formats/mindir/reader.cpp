@@ -126,6 +126,7 @@ class Reader {
     const Item result = walk(main);
     reporting("", [&] { add_outputs(result); });
     assembly_.finish();
+    if (assembly_.is_overgrown()) graph_.nodes.clear();  // So that the part that was read is not checked.
     return std::move(graph_);
   }
 
@@ -197,7 +198,10 @@ class Reader {
       const std::string name(weight.ref_key().empty() ? without_prefix(weight.name(), prefix) : weight.ref_key());
       items_[weight.name()] = stored(name, weight);
     }
-    for (NodeProto& node : *graph.mutable_node()) visit(node, prefix);
+    for (NodeProto& node : *graph.mutable_node()) {
+      if (assembly_.is_overgrown()) return {};
+      visit(node, prefix);
+    }
     active_.erase(&graph);
     Item result;
     reporting("", [&] {
@@ -320,6 +324,24 @@ class Reader {
     return results;
   }
 
+  static size_t own_size(const GraphProto& function) {
+    return static_cast<size_t>(function.node_size()) + static_cast<size_t>(function.parameter_size()) + 1;
+  }
+
+  // Counted without inlining, since a few lines of calls can stand for any number of nodes. Recursion and too deep a
+  // call add nothing here, and are refused where they are met.
+  size_t inlined_size(const GraphProto& function, size_t depth) {
+    if (depth > kMostCallDepth) return own_size(function);
+    if (const auto [known, is_new] = sizes_.try_emplace(&function); !is_new) return known->second;
+    size_t size = own_size(function);
+    for (const NodeProto& node : function.node()) {
+      if (!node.op_type().starts_with(kReference)) continue;
+      const auto callee = functions_.find(node.op_type().substr(kReference.size()));
+      if (callee != functions_.end()) size += inlined_size(*callee->second, depth + 1);
+    }
+    return sizes_[&function] = std::min(size, kMostInlinedNodes + 1);
+  }
+
   Item inlined(const std::string& callee, const std::vector<Item>& arguments) {
     const auto found = functions_.find(callee);
     if (found == functions_.end()) {
@@ -330,8 +352,9 @@ class Reader {
     GraphProto& function = *found->second;
     if (active_.contains(&function)) refuse_control_flow("the recursive call of " + excerpt(callee));
     if (inlined_nodes_ > kMostInlinedNodes) return {};
-    inlined_nodes_ += static_cast<size_t>(function.node_size()) + static_cast<size_t>(function.parameter_size()) + 1;
-    if (active_.size() > kMostCallDepth || inlined_nodes_ > kMostInlinedNodes) {
+    const size_t expected = inlined_nodes_ + inlined_size(function, active_.size());
+    inlined_nodes_ += own_size(function);
+    if (active_.size() > kMostCallDepth || expected > kMostInlinedNodes) {
       inlined_nodes_ = kMostInlinedNodes + 1;
       throw RuleError(kCallLimit, fmt::format("calls may nest up to {} deep and add up to {} nodes; these go further",
                                               kMostCallDepth, kMostInlinedNodes));
@@ -360,6 +383,7 @@ class Reader {
   std::unordered_map<size_t, std::string> private_results_;  // The names of the nodes whose result no view shares.
   std::unordered_map<std::string, Item> new_contents_;       // Of the tensors that were overwritten in place.
   std::unordered_set<const GraphProto*> active_;
+  std::unordered_map<const GraphProto*, size_t> sizes_;
   size_t inlined_nodes_ = 0;
 };
 

@@ -29,12 +29,12 @@ const Rule kExternalFile{"mindir.external.location", Basis::Format,
 const Rule kExternalRange{"mindir.external.range", Basis::Format,
                           "An external tensor lies inside its file, whose header says little-endian."};
 
-void decode(const std::string& path, google::protobuf::MessageLite& message) {
+void decode(const std::string& path, FileMessage kind, google::protobuf::MessageLite& message) {
   OpenFile file(path);
   if (file.size() > static_cast<uint64_t>(std::numeric_limits<int>::max())) {
     throw Error(path + ": the file is over protobuf's limit of 2 GiB; export the model in the split form");
   }
-  if (!decode_message(file, message)) {
+  if (!decode_message(file, path, kind, message)) {
     throw Error(path + ": the MindIR file is damaged or truncated: its protobuf messages cannot be decoded");
   }
 }
@@ -53,7 +53,7 @@ void join_variables(const std::string& path, mind_ir::GraphProto& graph) {
   for (const std::string& location : locations) {
     mind_ir::GraphProto part;
     try {
-      decode(confined(path, location), part);
+      decode(confined(path, location), FileMessage::MindIrGraph, part);
     } catch (const Error& cause) {
       throw Error(fmt::format("{}: cannot read its weights: {}", path, cause.what()));
     }
@@ -83,7 +83,7 @@ void require_bytes(DType dtype, const Sizes& sizes, uint64_t found) {
 
 mind_ir::ModelProto decode_model(const std::string& path) {
   mind_ir::ModelProto model;
-  decode(path, model);
+  decode(path, FileMessage::MindIrModel, model);
   if (!model.has_graph()) throw Error(path + ": the MindIR file has no graph; it may be truncated");
   if (!model.little_endian()) {
     throw Error(path + ": big-endian MindIR is unsupported; export the model on a little-endian machine");

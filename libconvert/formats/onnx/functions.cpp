@@ -45,18 +45,44 @@ class Inliner {
   void run() {
     google::protobuf::RepeatedPtrField<NodeProto> written;
     written.Swap(graph_.mutable_node());
+    size_t nodes = 0;
+    for (const NodeProto& node : written) {
+      const FunctionProto* function = callee_of(node);
+      if (function == nullptr) continue;
+      nodes += inlined_size(*function, 1);
+      if (nodes > kMostNodes) refuse_growth(*function);
+    }
     for (NodeProto& node : written) add(std::move(node), 0);
   }
 
  private:
-  void add(NodeProto node, size_t depth) {
+  [[noreturn]] static void refuse_growth(const FunctionProto& function) {
+    throw RuleError(kGrowth, fmt::format("the function {} calls itself, nests over {} deep, or inlines to over {} "
+                                         "nodes or {} MiB",
+                                         function.name(), kMostDepth, kMostNodes, kMostBytes >> 20));
+  }
+
+  const FunctionProto* callee_of(const NodeProto& node) const {
     const auto called =
         functions_.find({node.domain(), node.op_type(), newer_fields(node.unknown_fields(), kNodeOverload)});
-    if (called == functions_.end()) {
-      *graph_.add_node() = std::move(node);
-    } else {
-      add_body(*called->second, node, depth + 1);
+    return called == functions_.end() ? nullptr : called->second;
+  }
+
+  // Counted without inlining, since a few lines of calls can stand for any number of nodes.
+  size_t inlined_size(const FunctionProto& function, size_t depth) {
+    if (const auto known = sizes_.find(&function); known != sizes_.end()) return known->second;
+    if (depth > kMostDepth + 1) refuse_growth(function);
+    auto size = static_cast<size_t>(function.node_size());
+    for (const NodeProto& node : function.node()) {
+      if (const FunctionProto* callee = callee_of(node)) size += inlined_size(*callee, depth + 1);
     }
+    if (size > kMostNodes) refuse_growth(function);
+    return sizes_[&function] = size;
+  }
+
+  void add(NodeProto node, size_t depth) {
+    if (const FunctionProto* function = callee_of(node)) return add_body(*function, node, depth + 1);
+    *graph_.add_node() = std::move(node);
   }
 
   void add_body(const FunctionProto& function, const NodeProto& call, size_t depth) {
@@ -89,11 +115,7 @@ class Inliner {
       if (!node.name().empty()) node.set_name(prefix + node.name());
       bind_attributes(node, arguments);
       bytes_ += node.ByteSizeLong();
-      if (depth > kMostDepth || ++nodes_ > kMostNodes || bytes_ > kMostBytes) {
-        throw RuleError(kGrowth, fmt::format("the function {} calls itself, nests over {} deep, or inlines to over {} "
-                                             "nodes or {} MiB",
-                                             function.name(), kMostDepth, kMostNodes, kMostBytes >> 20));
-      }
+      if (depth > kMostDepth || bytes_ > kMostBytes) refuse_growth(function);
       add(std::move(node), depth);
     }
   }
@@ -131,7 +153,7 @@ class Inliner {
   ::onnx::GraphProto& graph_;
   std::map<std::tuple<std::string, std::string, std::vector<std::string>>, const FunctionProto*> functions_;
   std::set<std::string> taken_;
-  size_t nodes_ = 0;
+  std::map<const FunctionProto*, size_t> sizes_;
   size_t bytes_ = 0;
   size_t repeats_ = 0;
 };

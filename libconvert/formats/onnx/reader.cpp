@@ -27,11 +27,11 @@ const Rule kLaterOpset{"onnx.opset.unsupported", Basis::Format,
 const Rule kValueKind{"onnx.value-kind.unsupported", Basis::Format,
                       "The inputs, outputs and constants of an ONNX model are dense tensors."};
 const Rule kUntyped{"onnx.input.untyped", Basis::Format, "An input of an ONNX model declares its type."};
-const Rule kRank{"onnx.rank.unsupported", Basis::Format, "An ONNX tensor has at most 64 axes."};
 const Rule kUndefined{"onnx.value.undefined", Basis::Format,
                       "What an ONNX node or output names is an input, an initializer or a node's result."};
 const Rule kRedefined{"onnx.value.redefined", Basis::Format, "An ONNX model defines each name once."};
 const Rule kConstantValue{"onnx.constant.value", Basis::Format, "A Constant node has one result and one value."};
+const Rule kAttributeCount{"onnx.attribute.too-many", Basis::Format, "An ONNX node has at most 1,024 attributes."};
 const Rule kNoOutputs{"onnx.graph.no-outputs", Basis::Format, "An ONNX graph, and each of its nodes, has an output."};
 
 // Opsets 22 to 28 add operators and element types, and change the meaning of only these older operators.
@@ -39,13 +39,8 @@ constexpr int64_t kNewestKnownOpset = 28;
 constexpr std::array<std::pair<std::string_view, int64_t>, 3> kChangedSince{
     {{"onnx.BitShift", 28}, {"onnx.Mod", 28}, {"onnx.SpaceToDepth", 28}}};
 
-constexpr int kMostAxes = 64;
+constexpr int kMostAttributes = 1024;  // Adding one costs a search.
 constexpr int64_t kMostAttributeElements = 4096;
-
-void require_few_axes(int rank) {
-  if (rank > kMostAxes)
-    throw RuleError(kRank, fmt::format("its rank {} is unsupported; the limit is {}", rank, kMostAxes));
-}
 
 [[noreturn]] void refuse_kind(std::string_view kind) {
   throw RuleError(kValueKind,
@@ -94,7 +89,7 @@ void sort_nodes(Graph& graph) {
 class Reader {
  public:
   Reader(const std::string& path, Diagnostics& diagnostics) : decoder_(path), diagnostics_(diagnostics) {
-    parse_file(path, model_, "model");
+    parse_file(path, FileMessage::OnnxModel, model_);
   }
 
   Graph read() {
@@ -193,9 +188,11 @@ class Reader {
     const TypeProto::Tensor& tensor = type.tensor_type();
     if (tensor.elem_type() == 0) return;
     TensorType declared{supported_dtype(tensor.elem_type())};
-    require_few_axes(tensor.shape().dim_size());
+    Sizes stated;
+    stated.reserve(static_cast<size_t>(tensor.shape().dim_size()));
+    for (const auto& dim : tensor.shape().dim()) stated.push_back(dim.dim_value());
+    require_shape_limits(stated);
     for (const auto& dim : tensor.shape().dim()) declared.shape.push_back(size_of(dim));
-    element_count(declared.shape);  // Throws if it overflows.
     Value& value = graph_.values[id];
     value.type = std::move(declared);
     value.has_type = true;
@@ -218,7 +215,6 @@ class Reader {
   }
 
   void set_constant(ValueId id, Tensor data) {
-    require_few_axes(static_cast<int>(data.shape().size()));
     Value& value = graph_.values[id];
     value.type = {data.dtype(), shape_of(data.shape())};
     value.has_type = true;
@@ -318,6 +314,10 @@ class Reader {
       report(kLaterOpset, node.name,
              fmt::format("{} changed in opset {}, and its new form is unsupported; export the model with opset {}",
                          written.op_type(), opset, onnx_ops::kNewestOpset));
+    }
+    if (written.attribute_size() > kMostAttributes) {
+      return report(kAttributeCount, node.name,
+                    fmt::format("it has {} attributes; it may have {}", written.attribute_size(), kMostAttributes));
     }
     // An operator that is refused by name needs no second reason.
     for (int i = 0; find_op(node.op) != nullptr && i < written.attribute_size(); ++i) {

@@ -1,5 +1,4 @@
 #include "libconvert/formats/onnx/tensors.h"
-#include "libconvert/formats/decode.h"
 
 #include <fmt/core.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
@@ -11,10 +10,12 @@
 #include <filesystem>
 #include <limits>
 
+#include "libconvert/formats/decode.h"
 #include "libconvert/formats/onnx/tensor_file.h"
 #include "libconvert/ir/diagnostic.h"
 #include "libconvert/ops/onnx/conventions.h"
 #include "libconvert/support/open_file.h"
+#include "libconvert/tensor/file_limits.h"
 
 namespace msconv::onnx_format {
 namespace {
@@ -26,6 +27,8 @@ using ::onnx::TensorProto;
 const Rule kType{"onnx.dtype.unsupported", Basis::Format,
                  "An ONNX tensor holds bool, integers of 8 bits or more, or floats of 16 bits or more."};
 const Rule kSize{"onnx.tensor.size", Basis::Format, "An ONNX tensor holds as many elements as its shape says."};
+const Rule kRank{"onnx.rank.unsupported", Basis::Format, "An ONNX tensor has at most 64 axes."};
+const Rule kTooLarge{"onnx.tensor.too-large", Basis::Format, "An ONNX tensor has at most 2^58 elements."};
 const Rule kOutside{"onnx.external.outside", Basis::Format,
                     "External data lies in the model's folder or below it, also once links are followed."};
 const Rule kExternal{"onnx.external.data", Basis::Format,
@@ -33,9 +36,10 @@ const Rule kExternal{"onnx.external.data", Basis::Format,
 
 uint64_t byte_count(DType dtype, const Sizes& shape) {
   if (std::any_of(shape.begin(), shape.end(), [](int64_t size) { return size < 0; })) {
-    throw RuleError(kSize, fmt::format("its shape is {}; sizes must be 0 or more", to_string(shape)));
+    throw RuleError(kSize, fmt::format("its shape is {}; sizes must be 0 or more", excerpt(shape)));
   }
-  return static_cast<uint64_t>((Dim(element_count(shape)) * static_cast<int64_t>(size_of(dtype))).size());
+  require_shape_limits(shape);
+  return static_cast<uint64_t>(element_count(shape)) * size_of(dtype);
 }
 
 void require_held(uint64_t held, uint64_t needed, std::string_view unit, DType dtype, const Sizes& shape) {
@@ -66,12 +70,13 @@ uint64_t byte_position(const std::string& key, const std::string& text) {
 
 }  // namespace
 
-void parse_file(const std::string& path, pb::MessageLite& message, std::string_view what) {
+void parse_file(const std::string& path, FileMessage kind, pb::MessageLite& message) {
+  const char* what = kind == FileMessage::OnnxModel ? "model" : "tensor";
   OpenFile file(path);
   if (file.size() > uint64_t{std::numeric_limits<int>::max()}) {
     throw Error(fmt::format("{}: an ONNX {} holds less than 2 GiB; save the weights as external data", path, what));
   }
-  if (!decode_message(file, message)) {
+  if (!decode_message(file, path, kind, message)) {
     throw Error(
         fmt::format("{}: cannot be decoded as an ONNX {}; it is damaged, truncated or of another kind", path, what));
   }
@@ -87,6 +92,14 @@ std::vector<std::string> newer_fields(const std::string& unknown_fields, int num
     if (!(is_wanted ? Wire::ReadBytes(&input, &found.emplace_back()) : Wire::SkipField(&input, tag))) break;
   }
   return found;
+}
+
+void require_shape_limits(const Sizes& shape) {
+  if (shape.size() > kMostStoredAxes) {
+    throw RuleError(kRank, fmt::format("its rank {} is unsupported; the limit is {}", shape.size(), kMostStoredAxes));
+  }
+  element_count(shape);  // Throws if it overflows.
+  if (const std::optional<std::string> excess = excess_of(shape)) throw RuleError(kTooLarge, *excess);
 }
 
 DType supported_dtype(int64_t number) {
@@ -175,10 +188,10 @@ namespace msconv {
 
 Tensor read_onnx_tensor(const std::string& path) {
   ::onnx::TensorProto tensor;
-  onnx_format::parse_file(path, tensor, "tensor");
+  onnx_format::parse_file(path, FileMessage::OnnxTensor, tensor);
   try {
     return onnx_format::TensorDecoder(path).take(tensor);
-  } catch (const RuleError& error) {
+  } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", path, error.what()));
   }
 }

@@ -7,18 +7,20 @@
 #include <string_view>
 #include <vector>
 
+#include "libconvert/formats/message_limits.h"
 #include "libconvert/tensor/tensor.h"
 #include "proto/onnx.pb.h"
 
 namespace msconv::onnx_format {
 
-// Reads the file in pieces, so that its bytes are held once. Throws Error; `what` names the message, as in "model".
-void parse_file(const std::string& path, google::protobuf::MessageLite& message, std::string_view what);
+// Reads the file in pieces, so that its bytes are held once. Throws Error.
+void parse_file(const std::string& path, FileMessage kind, google::protobuf::MessageLite& message);
 
 // The length-delimited fields with this number among a message's unknown ones: those newer than the installed schema.
 std::vector<std::string> newer_fields(const std::string& unknown_fields, int number);
 
-DType supported_dtype(int64_t number);  // Throws RuleError for strings, float8 and the like.
+void require_shape_limits(const Sizes& shape);  // Throws RuleError.
+DType supported_dtype(int64_t number);          // Throws RuleError for strings, float8 and the like.
 
 class TensorDecoder {
  public:
