@@ -27,3 +27,7 @@ if(MSVERIFY_SANITIZE)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
+if(MSVERIFY_FUZZ)
+  # Tracing comparisons would take a quarter of the time, most of it on the checks of UBSan.
+  add_compile_options(-O1 -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp -Wno-deprecated-declarations)
+endif()
