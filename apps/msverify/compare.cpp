@@ -54,6 +54,8 @@ class Compare : public Command {
     flags_.declare(arguments);
     arguments.option("--repeat", "N", "Draw the inputs N times, with consecutive seeds",
                      [this](const std::string& text) { draws_ = parse_count(text, 1, 100000); });
+    arguments.option("--jobs", "N", "Judge at most N cases at once; by default, one for each thread",
+                     [this](const std::string& text) { jobs_ = parse_count(text, 1, 100000); });
     arguments.option("--rtol", "X", "Pass within atol + rtol * |expected|, in place of the radius",
                      tolerance_into(batch_.classic.rtol));
     arguments.option("--atol", "X", "See --rtol; the one not given is 0", tolerance_into(batch_.classic.atol));
@@ -142,6 +144,7 @@ class Compare : public Command {
                                      .against = {batch_.against_path, extract_},
                                      .draws = draws_,
                                      .fails_fast = fail_fast_,
+                                     .most_at_once = jobs_,
                                      .shard = shard_.shard()};
     request.options.outputs_path = batch_.outputs_path;
     request.options.classic = batch_.classic;
@@ -209,6 +212,7 @@ class Compare : public Command {
   msverify::Batch batch_;
   std::optional<msverify::SuitePart> part_;
   uint64_t draws_ = 1;
+  size_t jobs_ = SIZE_MAX;
   bool allow_undecided_ = false;
   bool fail_fast_ = false;
   bool verbose_ = false;

@@ -26,7 +26,8 @@ msverify::Shard parse_shard(const std::string& text) {
 
 // Machines differ in their resources, and the suite's digest covers which cases were named.
 bool may_differ_between_parts(const std::string& name) {
-  return name == "--threads" || name == "--max-memory" || name == "--only" || !name.starts_with('-');
+  return name == "--threads" || name == "--jobs" || name == "--max-memory" || name == "--only" ||
+         !name.starts_with('-');
 }
 
 std::string share_of(const msverify::SuitePart& part) {

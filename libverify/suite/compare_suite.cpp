@@ -52,7 +52,8 @@ class CompareSuite {
     const auto announce = [&](size_t job) {
       progress_(fmt::format("[{}/{}] {}", job * cases_per_item_ + 1, items * cases_per_item_, path_of(item_of(job))));
     };
-    reports.resize(run_jobs({items, items > 1 && may_run_side_by_side() ? available_lanes() : 1, run_job, announce}));
+    const size_t lanes = items > 1 && may_run_side_by_side() ? std::min(available_lanes(), request_.most_at_once) : 1;
+    reports.resize(run_jobs({items, lanes, run_job, announce}));
 
     CompareOutcome outcome = in_report_order(std::move(reports));
     outcome.not_run = items * cases_per_item_ - outcome.cases.size();

@@ -24,6 +24,7 @@ struct CompareRequest {
 
   uint64_t draws = 1;
   bool fails_fast = false;
+  size_t most_at_once = SIZE_MAX;
   std::optional<Shard> shard;
 };
 

@@ -44,7 +44,7 @@ class StoredCase:
         """Mapping the files, the reference with its radius, the verdict and the metrics. The case runs twice and the
         second run counts, so that start-up is left out, as it is for the peers.
         """
-        files = ("--inputs", self.folder, "--outputs", self.folder, "--json", "-")
+        files = ("--inputs", self.folder, "--outputs", self.folder, "--jobs", "1", "--json", "-")
         report = run("msverify", "compare", self.path, self.path, *files, *flags, allowed=(PASS, UNDECIDED))
         return float(json.loads(report)["cases"][1]["seconds"])
 
