@@ -123,10 +123,20 @@ Tile load(const BallArray& array, DType dtype, const Region& region, TileBuffer&
     balls = array.balls().from(region[0].start);
     size = static_cast<size_t>(region[0].count);
   } else {
-    gather_doubles(array.balls().radius, region, buffer.radius);
+    if (!array.is_exact) gather_doubles(array.balls().radius, region, buffer.radius);
     size = gather_doubles(array.balls().mid, region, buffer.mid);
   }
-  return array.is_ordinary ? Tile{balls.mid, balls.radius, size, overflow_limit(dtype)} : tile_of(balls, size, dtype);
+  Tile tile{balls.mid, array.is_exact ? zero_radii() : balls.radius, size, overflow_limit(dtype)};
+  tile.has_special = !array.is_ordinary && !is_integer(dtype) && vector::has_special(tile, tile.limit);
+  return tile;
+}
+
+bool has_radii(const Tile& tile) {
+  if (tile.radius == zero_radii() || tile.size == 0) return false;
+  if (tile.radius[0] != 0) return true;
+  uint64_t bits = 0;
+  for (size_t i = 0; i < tile.size; ++i) bits |= std::bit_cast<uint64_t>(tile.radius[i]);
+  return bits != 0;
 }
 
 Tile tile_of(Balls balls, size_t size, DType dtype) {

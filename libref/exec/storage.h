@@ -15,7 +15,9 @@ class BallArray {
 
   Balls balls() const { return balls_; }
 
-  bool is_ordinary = false;  // No element is special, so readers need not look.
+  // What readers may rely on.
+  bool is_ordinary = false;  // No element is special.
+  bool is_exact = false;
 
  private:
   msconv::Tensor memory_;
@@ -28,6 +30,8 @@ Tile load(const BallArray& array, DType dtype, const Region& region, TileBuffer&
 
 // Looks for special elements among balls of this type.
 Tile tile_of(Balls balls, size_t size, DType dtype);
+
+bool has_radii(const Tile& tile);  // Other than 0.
 
 // Rounds the midpoints to the tensor's type.
 void store(const Tile& tile, msconv::Tensor& tensor, int64_t offset);

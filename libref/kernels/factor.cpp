@@ -1,16 +1,6 @@
 #include "libref/kernels/factor.h"
 
 namespace msref {
-namespace {
-
-bool is_exact(const Tile& tile) {
-  if (tile.radius == zero_radii()) return true;
-  uint64_t bits = 0;
-  for (size_t i = 0; i < tile.size; ++i) bits |= std::bit_cast<uint64_t>(tile.radius[i]);
-  return bits == 0;
-}
-
-}  // namespace
 
 void Factor::load(const Lines& lines, int64_t from, int64_t depth, const Fold& sum) {
   count_ = lines.count * depth;
@@ -23,7 +13,7 @@ void Factor::load(const Lines& lines, int64_t from, int64_t depth, const Fold& s
     is_plain_ = true;
   }
   lines.for_block(from, depth, [&](const Tile& tile, size_t offset, size_t width) {
-    if (tile.has_special || has_reach_ || !is_exact(tile)) {
+    if (tile.has_special || has_reach_ || has_radii(tile)) {
       lines.lie_together ? sum.add_runs(tile, {0, width, tile.size / width, offset / width}, sums_)
                          : sum.add_rows(tile, width, sums_);
       return take_carefully(tile, offset);
@@ -48,7 +38,7 @@ void Factor::take_carefully(const Tile& tile, size_t offset) {
   for (size_t i = 0; tile.has_special && i < tile.size; ++i) {
     if (tile.is_special(i)) reach[i] = radius_[offset + i] = 0;
   }
-  has_radius_ = has_radius_ || !is_exact(tile);
+  has_radius_ = has_radius_ || has_radii(tile);
 }
 
 const double* Factor::reach() {

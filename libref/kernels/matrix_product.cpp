@@ -92,7 +92,11 @@ class MatrixProduct final : public Kernel {
 
   int64_t chunk() const override {
     constexpr int64_t kLargestChunk = 1 << 21;
-    return std::clamp<int64_t>(kLargestChunk / shape_.columns, 2, is_large_ ? kTile : kTile / 4) * shape_.columns;
+    const int64_t rows = std::clamp<int64_t>(kLargestChunk / shape_.columns, 2, is_large_ ? kTile : kTile / 4);
+    // Matrices of a batch share nothing, so a large one is a chunk of its own.
+    constexpr int64_t kSmallestAlone = 1 << 14;
+    const int64_t matrix = shape_.rows * shape_.columns;
+    return shape_.rows <= rows && matrix >= kSmallestAlone ? matrix : rows * shape_.columns;
   }
 
   void compute(int64_t begin, int64_t count, Operands& operands, Balls out) const override {
