@@ -137,12 +137,13 @@ std::vector<ValueId> result_values(const std::vector<Result>& results) {
   return ids;
 }
 
-NodeRef producer_of(const Graph& graph, ValueId id) {
-  for (size_t i = graph.nodes.size(); i-- > 0;) {
-    const std::vector<ValueId>& outputs = graph.nodes[i].outputs;
-    if (std::find(outputs.begin(), outputs.end(), id) != outputs.end()) return node_ref(graph, i);
+// By value: the node that gives it, if any.
+std::vector<std::optional<size_t>> producers_of(const Graph& graph) {
+  std::vector<std::optional<size_t>> producers(graph.values.size());
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    for (const ValueId id : graph.nodes[i].outputs) producers[id] = i;
   }
-  return {graph.values[id].name, "Input"};
+  return producers;
 }
 
 // A changed weight fails even where these inputs hardly show it, unless the user has said what may pass.
@@ -179,6 +180,10 @@ void judge_against(const std::string& path, const Source& source, const CaseOpti
   const std::vector<Tensor> expected = msref::run_midpoints(theirs, prepared.inputs);
   const std::vector<Tensor> actual = msref::run_midpoints(ours, inputs);
   const double share = std::max(tolerance_for(ours), tolerance_for(theirs));
+  const std::vector<std::optional<size_t>> producers = producers_of(ours);
+  const auto producer_of = [&](ValueId id) {
+    return producers[id] ? node_ref(ours, *producers[id]) : NodeRef{ours.values[id].name, "Input"};
+  };
 
   for (size_t i = 0; i < results.size(); ++i) {
     report.fake_outputs += results[i].is_fake ? 1 : 0;
@@ -192,7 +197,7 @@ void judge_against(const std::string& path, const Source& source, const CaseOpti
     result.index = i;
     result.name = value.name;
     result.type = value.type;
-    result.producer = is_there ? producer_of(ours, own_results[positions[i]]) : NodeRef{};
+    result.producer = is_there ? producer_of(own_results[positions[i]]) : NodeRef{};
     report.judgement.results.push_back(std::move(result));
   }
   report.verdict = report.judgement.verdict = worst_verdict(report.judgement.results);

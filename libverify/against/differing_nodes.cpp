@@ -94,11 +94,11 @@ class PairCheck {
     }
     takes_same_operands_ = takes_same_operands_ && !theirs.constant && !ours.constant &&
                            theirs.type.dtype == ours.type.dtype && theirs.type.shape == ours.type.shape;
-    if (std::find(their_inputs_.begin(), their_inputs_.end(), *operand.older) != their_inputs_.end()) {
-      takes_same_operands_ = takes_same_operands_ &&
-                             std::find(our_inputs_.begin(), our_inputs_.end(), *operand.newer) != our_inputs_.end();
+    if (!their_known_.insert(*operand.older).second) {
+      takes_same_operands_ = takes_same_operands_ && our_known_.contains(*operand.newer);
       return;
     }
+    our_known_.insert(*operand.newer);
     their_inputs_.push_back(*operand.older);
     our_inputs_.push_back(*operand.newer);
   }
@@ -124,6 +124,8 @@ class PairCheck {
   const Node& ours_;
   std::vector<ValueId> their_inputs_;
   std::vector<ValueId> our_inputs_;
+  std::set<ValueId> their_known_;  // The same two, for looking up.
+  std::set<ValueId> our_known_;
   std::vector<std::string> changes_;
   size_t weights_ = 0;
   bool takes_same_operands_ = true;

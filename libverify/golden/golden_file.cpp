@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
-#include <set>
 
 #include "libconvert/support/open_file.h"
 #include "libconvert/support/text.h"
@@ -211,23 +210,18 @@ GoldenReader::GoldenReader(const std::string& path, Hdf5Object root) : path_(pat
     cases.damaged(fmt::format("it has {}, and must have {}", msconv::counted(cases.member_count(), "case"),
                               count == 0 ? "some" : std::to_string(count)));
   }
-  std::set<std::string> seen;
   for (uint64_t index = 0; index < count; ++index) {
     names_.push_back(cases.member(case_key(index)).text("name"));
-    if (!seen.insert(names_.back()).second) cases.damaged(fmt::format("two cases are named '{}'", names_.back()));
+    if (!index_.add(names_.back())) cases.damaged(fmt::format("two cases are named '{}'", names_.back()));
   }
 }
 
 size_t GoldenReader::find(const std::string& name) const {
-  const auto exact = std::find(names_.begin(), names_.end(), name);
-  if (exact != names_.end()) return static_cast<size_t>(exact - names_.begin());
+  const std::vector<size_t> found = index_.matches(name);
+  if (found.size() == 1) return found.front();
   std::vector<std::string> matches;
-  for (const std::string& known : names_) {
-    const std::string stem = known.substr(0, known.rfind('.'));
-    const bool is_tail = known.ends_with("/" + name) || ("/" + stem).ends_with("/" + name);
-    if (is_tail || name.ends_with("/" + known)) matches.push_back(known);
-  }
-  if (matches.size() == 1) return find(matches.front());
+  matches.reserve(found.size());
+  for (const size_t index : found) matches.push_back(names_[index]);
   if (matches.empty()) {
     throw Error(fmt::format("{}: no case is named '{}'; the cases are {}", path_, name, msconv::listed(names_)));
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "libconvert/support/staging.h"
+#include "libverify/golden/case_index.h"
 #include "libverify/golden/golden_case.h"
 #include "libverify/golden/hdf5.h"
 
@@ -39,6 +40,7 @@ class GoldenReader {
   Hdf5Object root_;
   uint64_t format_version_ = 0;
   std::vector<std::string> names_;
+  CaseIndex index_;
 };
 
 // Writes beside the path, which stays as it is until commit().

@@ -60,22 +60,23 @@ std::vector<Health> health_of(const std::vector<bool>& is_watched, const Evaluat
   return health;
 }
 
-// Walks back for as long as an operand was already in trouble.
-size_t culprit_of(size_t node, const std::vector<Health>& health, const Evaluation& evaluation) {
-  const bool is_unbounded = health[node].unbounded_share > 0;
+// For each node, where a walk back ends that goes on for as long as an operand was already in trouble. What counts as
+// trouble depends on whether the result in question is unbounded.
+std::vector<size_t> culprits_of(bool is_unbounded, const std::vector<Health>& health, const Evaluation& evaluation) {
   const auto trouble = [&](size_t source) {
     const Health& state = health[source];
     if (state.may_overflow && (is_unbounded || state.unbounded_share > 0 || evaluation.events(source).may_overflow))
       return 2.0;
     return state.blind_share > kMaxBlindShare || (is_unbounded && state.unbounded_share > 0) ? state.blind_share : 0;
   };
-  while (true) {
+  std::vector<size_t> culprits(health.size());
+  for (size_t node = 0; node < health.size(); ++node) {
     const std::vector<size_t>& sources = evaluation.sources(node);
     const auto worst =
         std::max_element(sources.begin(), sources.end(), [&](size_t a, size_t b) { return trouble(a) < trouble(b); });
-    if (worst == sources.end() || trouble(*worst) == 0) return node;
-    node = *worst;
+    culprits[node] = worst == sources.end() || trouble(*worst) == 0 ? node : culprits[*worst];
   }
+  return culprits;
 }
 
 msconv::DType result_type(const Graph& graph, size_t node) { return graph.type(graph.nodes[node].outputs[0]).dtype; }
@@ -151,8 +152,10 @@ void explain_undecided(const Graph& graph, const Evaluation& evaluation, std::sp
   if (undecided.empty()) return;
 
   const std::vector<Health> health = health_of(nodes_before(producers, evaluation, graph.nodes.size()), evaluation);
+  const std::vector<size_t> of_bounded = culprits_of(false, health, evaluation);
+  const std::vector<size_t> of_unbounded = culprits_of(true, health, evaluation);
   for (size_t i = 0; i < undecided.size(); ++i) {
-    const size_t culprit = culprit_of(producers[i], health, evaluation);
+    const size_t culprit = (health[producers[i]].unbounded_share > 0 ? of_unbounded : of_bounded)[producers[i]];
     undecided[i]->undecided_by = node_ref(graph, culprit);
     undecided[i]->undecided_cause = cause_at(graph, culprit, health[culprit]);
   }
