@@ -15,6 +15,7 @@ target_link_libraries(verify PUBLIC convert ref PRIVATE ref_vector TBB::tbb ${CM
 set_source_files_properties(judge/differences.cpp judge/glance.cpp judge/comparison.cpp judge/sharpness.cpp PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(dumps/metrics.cpp PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(precision/measures.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(judge/error_survey.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # These loops fill every input element, so they are optimised in every kind of build.
 set_source_files_properties(inputs/draw.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(verify PRIVATE "${HDF5_ARCHIVE}" "${SZIP_ARCHIVE}" "${AEC_ARCHIVE}" "${ZLIB_LIBRARY}" ${CMAKE_DL_LIBS})

@@ -4,12 +4,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
+#include <cerrno>  // Also declares program_invocation_name.
 #include <cstring>
 #include <filesystem>
 
 #include "apps/common/graph_files.h"
 #include "apps/common/terminal.h"
+#include "libconvert/report/escape.h"
 #include "libconvert/support/error.h"
 #include "libconvert/support/files.h"
 
@@ -104,5 +105,13 @@ void ReportFiles::write(const std::function<std::string(std::string_view flag)>&
 void ReportFiles::withdraw(std::string_view flag) {
   std::erase_if(wanted_, [&](const Wanted& each) { return each.flag == flag; });
 }
+
+std::string own_command(const std::vector<std::string>& words) {
+  std::string command = msconv::report::shell_quoted(program_invocation_name);
+  for (const std::string& word : words) command += " " + msconv::report::shell_quoted(word);
+  return command;
+}
+
+std::string as_positional(const std::string& path) { return path.starts_with('-') ? "./" + path : path; }
 
 }  // namespace app

@@ -39,4 +39,8 @@ class ReportFiles {
   std::vector<Wanted> wanted_;
 };
 
+// For a report to say how a case is repeated: this program with these arguments, quoted for a shell.
+std::string own_command(const std::vector<std::string>& words);
+std::string as_positional(const std::string& path);  // So that it cannot be taken for a flag.
+
 }  // namespace app

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "apps/common/graph_files.h"
+#include "apps/common/report_files.h"
 #include "apps/common/terminal.h"
+#include "apps/msconv/check_report.h"
 #include "apps/msconv/graph_flags.h"
 #include "apps/msconv/inline_op.h"
 #include "apps/msconv/report.h"
@@ -30,11 +32,13 @@ class Check : public Command {
     const auto add_file = [this](const std::string& path) { files_.push_back(path); };
     arguments.option("FILE", "", "Models, graph kernels, operator files, or directories of them", add_file)
         .repeatable();
-    op_.declare(arguments);
-    flags_.declare(arguments);
+    Arguments settings;
+    op_.declare(settings);
+    flags_.declare(settings);
+    for (const Argument& argument : settings.all()) declare_and_note(argument, arguments);
     arguments.flag("-v,--verbose", "With several files, show notes, and the valid files with their outputs",
                    is_verbose_);
-    json_.declare(arguments);
+    reports_.declare(arguments);
   }
 
   ExitStatus run() override {
@@ -55,25 +59,35 @@ class Check : public Command {
       status = combine(status, outcome.status);
       if (outcome.status == ExitStatus::Trouble) {
         log_line("msconv: error: " + outcome.text);
-      } else if (!json_.silences_text() && !outcome.text.empty()) {
+      } else if (!reports_.silences_text() && !outcome.text.empty()) {
         print(outcome.text, outcome.status == ExitStatus::Negative ? Colour::Red : Colour::Plain);
       }
       reports.push_back(std::move(outcome.report));
     }
-    if (is_batch && !json_.silences_text()) print(summary(outcomes, found.skipped), Colour::Bold);
+    if (is_batch && !reports_.silences_text()) print(summary(outcomes, found.skipped), Colour::Bold);
     Json report;
-    json_.write(report.set("files", std::move(reports)).set("skipped", found.skipped));
+    report.set("files", std::move(reports)).set("skipped", found.skipped);
+    reports_.write([&](std::string_view flag) { return check_report_text(report, flag, settings_, op_.is_given()); });
     return status;
   }
 
  private:
+  void declare_and_note(const Argument& argument, Arguments& arguments) {
+    const auto accept = [this, argument](const std::string& text) {
+      argument.accept(text);
+      settings_.push_back(argument.names.substr(argument.names.rfind(',') + 1));
+      if (!argument.value_name.empty()) settings_.push_back(text);
+    };
+    arguments.option(argument.names, argument.value_name, argument.help, accept).is_repeatable = argument.is_repeatable;
+  }
+
   Outcome outcome_of(const std::string& path) const {
     try {
       LoadedGraph loaded =
           op_.is_given() ? graph_from_json(op_.request(), path, flags_.load()) : read_graph(path, flags_.load());
       check_for_chip(loaded, [this](LoadedGraph& graph) { flags_.check(graph); });
       const ExitStatus status = has_errors(loaded.diagnostics) ? ExitStatus::Negative : ExitStatus::Success;
-      return {status, text_of(loaded), json_.is_wanted() ? report_of(loaded) : Json()};
+      return {status, text_of(loaded), reports_.is_wanted() ? report_of(loaded) : Json()};
     } catch (const Error& error) {
       Json report;
       report.set("path", path).set("valid", false).set("error", error.what());
@@ -127,10 +141,11 @@ class Check : public Command {
   }
 
   std::vector<std::string> files_;
+  std::vector<std::string> settings_;  // The words that give op_ and flags_ again.
   InlineOp op_;
   GraphFlags flags_;
   bool is_verbose_ = false;
-  JsonOutput json_;
+  ReportFiles reports_;
 };
 
 const Subcommand<Check> kCheck("check", "Report every rule that a model, a kernel or an operator breaks",

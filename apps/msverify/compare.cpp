@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <cerrno>  // Declares program_invocation_name.
 #include <utility>
 
 #include "apps/common/graph_files.h"
@@ -149,6 +148,7 @@ class Compare : public Command {
     request.options.outputs_path = batch_.outputs_path;
     request.options.classic = batch_.classic;
     request.options.runner_model = runner_model_;
+    request.options.draws_passing_graph = reports_.is_wanted("--html");
     for (const auto& runner : runners_) {
       if (runner != nullptr) request.runners.push_back(runner.get());
     }
@@ -161,7 +161,7 @@ class Compare : public Command {
 
   std::string repeat_command(const msverify::CaseReport& report) const {
     const msverify::CaseSetting& setting = report.setting;
-    std::vector<std::string> words{"compare", (setting.path.starts_with('-') ? "./" : "") + setting.path};
+    std::vector<std::string> words{"compare", as_positional(setting.path)};
     const auto add = [&words](const std::string& flag, const std::string& value) {
       words.insert(words.end(), {flag, value});
     };
@@ -187,10 +187,7 @@ class Compare : public Command {
     if (batch_.classic.rtol) add("--rtol", fmt::format("{}", *batch_.classic.rtol));
     if (batch_.classic.atol) add("--atol", fmt::format("{}", *batch_.classic.atol));
     if (allow_undecided_) words.emplace_back("--allow-undecided");
-
-    std::string command = msverify::shell_quoted(program_invocation_name);
-    for (const std::string& word : words) command += " " + msverify::shell_quoted(word);
-    return command;
+    return own_command(words);
   }
 
   ExitStatus exit_status() const {

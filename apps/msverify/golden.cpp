@@ -6,6 +6,7 @@
 #include "apps/common/graph_files.h"
 #include "apps/common/terminal.h"
 #include "apps/msverify/case_flags.h"
+#include "apps/msverify/report_flags.h"
 #include "apps/msverify/shard_flag.h"
 #include "libconvert/support/open_file.h"
 #include "libverify/golden/recording.h"
@@ -26,13 +27,16 @@ void show_case(size_t number, size_t total, const std::string& name) {
 class GoldenCommand : public Command {
  protected:
   virtual void declare_own(Arguments& arguments) = 0;
+  virtual void declare_reports(Arguments& arguments) { json_.declare(arguments); }
 
   bool is_given(const std::string& flag) const { return given_.contains(flag); }
+  const std::string& given(const std::string& flag) const { return given_.at(flag); }
 
   void protect(const std::string& golden_path) const {
-    if (!is_given("--json")) return;
-    const std::string& report = given_.at("--json");
-    if (report == golden_path || msconv::is_same_file(report, golden_path)) {
+    std::vector<std::string> reports = reports_.paths();
+    if (is_given("--json")) reports.push_back(given_.at("--json"));
+    for (const std::string& report : reports) {
+      if (report != golden_path && !msconv::is_same_file(report, golden_path)) continue;
       throw Error(golden_path + " is the golden file, which a report must not replace; name another file");
     }
   }
@@ -57,17 +61,17 @@ class GoldenCommand : public Command {
   }
 
   void show(const msverify::Lines& lines) const {
-    if (!json_.silences_text()) print_lines(lines);
+    if (!json_.silences_text() && !reports_.silences_text()) print_lines(lines);
   }
 
   // `part` is null unless the cases are those of one shard.
   ExitStatus report(const msverify::SuiteChange& suite, const msverify::SuitePart* part = nullptr) const {
     const msverify::Lines lines = msverify::change_text(suite, verbose_);
     show(part != nullptr ? part_text(*part, lines) : lines);
-    if (json_.is_wanted()) {
+    if (reports_.is_wanted()) {
       msconv::Json json = msverify::change_report(suite);
       if (part != nullptr) mark_as_part(json, *part, {"golden check", shard_.settings()});
-      json_.write(json);
+      reports_.write(json, part_remarks(part));
     }
     return part != nullptr && part->items.empty() ? ExitStatus::Success : status_of(suite.verdict(), allow_undecided_);
   }
@@ -78,6 +82,7 @@ class GoldenCommand : public Command {
   RunnerFlags runner_;
   ShardFlag shard_;
   JsonOutput json_;
+  ReportFlags reports_;  // In its place, where there are verdicts.
   bool allow_undecided_ = false;
   bool verbose_ = false;
 
@@ -85,7 +90,7 @@ class GoldenCommand : public Command {
   void declare(Arguments& arguments) final {
     Arguments own;
     declare_own(own);
-    json_.declare(own);
+    declare_reports(own);
     own.flag("-v,--verbose", "Show every case in full", verbose_);
     for (const Argument& argument : own.all()) {
       const auto accept_and_note = [this, argument](const std::string& text) {
@@ -163,9 +168,26 @@ class Check : public GoldenCommand {
     const GoldenReader file(path_);
     const std::vector<size_t> selected = select_cases(file, only_);
     const std::unique_ptr<msverify::Runner> runner = make_runner();
-    if (!shard_.shard()) return report(check_suite(file, selected, runner.get(), fail_fast_, show_case));
-    const auto [suite, part] = check_shard(file, selected, *shard_.shard(), runner.get(), fail_fast_, show_case);
-    return report(suite, &part);
+    if (!shard_.shard()) return report(with_commands(check_suite(file, selected, runner.get(), fail_fast_, show_case)));
+    auto [suite, part] = check_shard(file, selected, *shard_.shard(), runner.get(), fail_fast_, show_case);
+    return report(with_commands(std::move(suite)), &part);
+  }
+
+  void declare_reports(Arguments& arguments) override {
+    reports_.name_command("msverify golden check");
+    reports_.declare(arguments);
+  }
+
+  msverify::SuiteChange with_commands(msverify::SuiteChange suite) const {
+    for (msverify::CaseChange& each : suite.cases) {
+      std::vector<std::string> words{"golden", "check", as_positional(path_), "--only", each.name};
+      if (is_given("--runner")) words.insert(words.end(), {"--runner", given("--runner")});
+      for (const std::string& word : runner_.words()) words.push_back(word);
+      for (const std::string& word : flags_.words()) words.push_back(word);
+      if (allow_undecided_) words.emplace_back("--allow-undecided");
+      each.repeat = own_command(words);
+    }
+    return suite;
   }
 
   bool fail_fast_ = false;
@@ -185,6 +207,11 @@ class Diff : public GoldenCommand {
     const GoldenReader before(path_);
     const GoldenReader after(new_path_);
     return report(diff_suites(before, after, show_case));
+  }
+
+  void declare_reports(Arguments& arguments) override {
+    reports_.name_command("msverify golden diff");
+    reports_.declare(arguments);
   }
 
   std::string new_path_;

@@ -4,7 +4,10 @@
 
 namespace app {
 
-void ReportFlags::declare(Arguments& arguments) { files_.declare(arguments); }
+void ReportFlags::declare(Arguments& arguments) {
+  files_.declare(arguments);
+  files_.declare(arguments, "--html", "Write a page with the graph, tables and figures, which needs no other file");
+}
 
 void ReportFlags::replace_csv(std::optional<std::string> table) {
   if (!table) files_.withdraw("--csv");
@@ -18,7 +21,7 @@ void ReportFlags::write(const msconv::Json& report, const std::vector<std::strin
     const msverify::ReportView view = msverify::view_of(report, command_, remarks);
     if (flag == "--junit") return to_junit(view.summary);
     if (flag == "--markdown") return to_markdown(view.summary);
-    return to_csv(view);
+    return flag == "--csv" ? to_csv(view) : to_html(view);
   });
 }
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <set>
 
-#include "libconvert/ir/diagnostic.h"
+#include "libconvert/report/escape.h"
 
 namespace msconv {
 namespace {
@@ -73,26 +73,16 @@ std::string constant_text(const Value& value) {
   return fmt::format("{:.9g}", written.as_double());
 }
 
-// A model's names are any bytes. Each that is not part of a UTF-8 character becomes U+FFFD, as in the JSON reports.
-std::string valid_utf8(std::string_view text) { return parse_json(to_text(text)).as_string(); }
-
-// Cuts the line between UTF-8 characters, and spells out the characters that XML has no place for.
 std::string fit_for_a_box(std::string_view text) {
   constexpr size_t kLongest = 72;
-  size_t end = std::min(text.size(), kLongest);
-  while (end > 0 && end < text.size() && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80U) --end;
-  std::string line = printable(valid_utf8(text.substr(0, end))) + (end < text.size() ? "..." : "");
-  for (const std::string_view non_character : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"}) {
-    for (size_t at = 0; (at = line.find(non_character, at)) != std::string::npos;) line.replace(at, 3, "?");
-  }
-  return line;
+  return report::plain_line(report::cut_short(text, kLongest));
 }
 
 constexpr size_t kMostLines = 10;
 
-size_t add_box(Picture& picture, Picture::Kind kind, std::vector<std::string> lines) {
+size_t add_box(Picture& picture, Picture::Kind kind, std::vector<std::string> lines, const std::string& node = {}) {
   for (std::string& line : lines) line = fit_for_a_box(line);
-  picture.boxes.push_back({kind, std::move(lines)});
+  picture.boxes.push_back({kind, std::move(lines), {}, node});
   return picture.boxes.size() - 1;
 }
 
@@ -113,7 +103,8 @@ class PictureMaker {
     for (const Result& result : results_of(graph_)) {
       if (position == graph_.outputs.size()) break;
       const std::string label = fmt::format("out{}{}", position++, result.is_fake ? " (fake)" : "");
-      connect(result.value, add_box(picture_, Picture::Kind::Output, {label, graph_.values[result.value].name}));
+      const std::string& name = graph_.values[result.value].name;
+      connect(result.value, add_box(picture_, Picture::Kind::Output, {label, name}, name));
     }
     return std::move(picture_);
   }
@@ -130,7 +121,7 @@ class PictureMaker {
       lines.resize(kMostLines);
       lines.back() = "...";
     }
-    add_box(picture_, Picture::Kind::Operator, std::move(lines));
+    add_box(picture_, Picture::Kind::Operator, std::move(lines), node.name);
   }
 
   size_t source_of(ValueId id) {
@@ -172,7 +163,8 @@ class ModelPictureMaker {
     }
     for (size_t i = 0; i < graph_.outputs.size(); ++i) {
       const ValueId id = graph_.outputs[i];
-      const size_t box = add_box(picture_, Picture::Kind::Output, {fmt::format("out{}", i), graph_.values[id].name});
+      const std::string& name = graph_.values[id].name;
+      const size_t box = add_box(picture_, Picture::Kind::Output, {fmt::format("out{}", i), name}, name);
       if (box_of_[id]) picture_.boxes[box].sources.push_back(*box_of_[id]);
     }
     picture_.title = fit_for_a_box(graph_.name);
@@ -219,7 +211,7 @@ class ModelPictureMaker {
     for (std::string& attr : attr_texts(node)) {
       if (graph_.nodes.size() <= kMostDrawnWhole && lines.size() < kMostLines) lines.push_back(std::move(attr));
     }
-    const size_t box = add_box(picture_, Picture::Kind::Operator, std::move(lines));
+    const size_t box = add_box(picture_, Picture::Kind::Operator, std::move(lines), node.name);
     picture_.boxes[box].sources = std::move(sources);
   }
 

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "libconvert/formats/picture.h"
+#include "libconvert/report/escape.h"
 
 namespace msconv {
 namespace {
@@ -39,18 +40,6 @@ struct Row {
   size_t column = 0;
 };
 
-std::string xml_escaped(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    if (c == '&' || c == '<' || c == '>') {
-      escaped += fmt::format("&#{};", int{c});
-    } else {
-      escaped += c;
-    }
-  }
-  return escaped;
-}
-
 class Drawing {
  public:
   explicit Drawing(const Picture& picture) : picture_(picture), boxes_(picture.boxes) {
@@ -70,7 +59,7 @@ class Drawing {
         "{1:.0f}\" "
         "font-family=\"monospace\" font-size=\"12\">\n<title>{2}</title>\n"
         "<rect width=\"{0:.0f}\" height=\"{1:.0f}\" fill=\"#ffffff\"/>\n<text x=\"{3}\" y=\"{3}\">{2}</text>\n",
-        width_, height_, xml_escaped(picture_.title), kMargin);
+        width_, height_, report::xml_text(picture_.title), kMargin);
     for (size_t box = 0; box < boxes_.size(); ++box) svg += arrows(box);
     for (size_t box = 0; box < boxes_.size(); ++box) svg += frame(box);
     return svg + "</svg>\n";
@@ -268,9 +257,10 @@ class Drawing {
       y += kLineHeight;
       const bool is_heading = &line == boxes_[box].lines.data();
       svg += fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" text-anchor=\"middle\"{}>{}</text>\n", slot.x, y,
-                         is_heading ? " font-weight=\"bold\"" : "", xml_escaped(line));
+                         is_heading ? " font-weight=\"bold\"" : "", report::xml_text(line));
     }
-    return svg;
+    const std::string mark = report::xml_text(boxes_[box].mark);
+    return mark.empty() ? svg : fmt::format("<g class=\"{0}\"><title>{0}</title>\n{1}</g>\n", mark, svg);
   }
 
   const Picture& picture_;

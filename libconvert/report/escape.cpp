@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 
 #include "libconvert/ir/diagnostic.h"
@@ -107,6 +108,25 @@ std::string code_span(std::string_view text) {
   // A reader drops one space from each end.
   const std::string_view padding = longest_run > 0 || line.front() == ' ' ? " " : "";
   return fmt::format("{0}{1}{2}{1}{0}", fence, padding, line);
+}
+
+std::string shell_quoted(const std::string& word) {
+  const auto is_plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("_-+./:,=@").find(c) != std::string::npos;
+  };
+  if (!word.empty() && std::all_of(word.begin(), word.end(), is_plain)) return word;
+
+  const bool has_controls = plain_line(word) != word;
+  std::string quoted = has_controls ? "$'" : "'";
+  for (const char c : word) {
+    if (has_controls && !is_plain(c)) {
+      quoted += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+    } else {
+      quoted += c == '\'' ? "'\\''" : std::string(1, c);
+    }
+  }
+  return quoted + "'";
 }
 
 }  // namespace msconv::report

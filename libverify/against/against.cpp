@@ -12,6 +12,7 @@
 #include "libref/run.h"
 #include "libverify/against/differing_nodes.h"
 #include "libverify/judge/diagnosis.h"
+#include "libverify/report/verdict_picture.h"
 
 namespace msverify {
 namespace {
@@ -117,7 +118,9 @@ ResultJudgement judge_midpoints(const Tensor& expected, std::optional<Tensor> ac
   Graph identity;
   identity.inputs = identity.outputs = {identity.add_value({.type = {expected.dtype(), shape_of(expected.shape())}})};
   if (actual && is_integer(actual->dtype())) actual = as_declared(*actual, identity.values[0]);
-  ResultJudgement result = judge(identity, {&expected, 1}, {&actual, 1}, {}, tolerance).results.at(0);
+  Judgement judgement = judge(identity, {&expected, 1}, {&actual, 1}, {}, tolerance);
+  survey_failures(identity, {&expected, 1}, {&actual, 1}, {}, tolerance, judgement);
+  ResultJudgement result = judgement.results.at(0);
   if (is_float(part_type(dtype))) {
     const double ulps_of_type = float_format(DType::Float64).epsilon / float_format(part_type(dtype)).epsilon;
     result.metrics.max_ulps *= ulps_of_type;
@@ -207,6 +210,7 @@ void judge_against(const std::string& path, const Source& source, const CaseOpti
   if (std::any_of(report.judgement.results.begin(), report.judgement.results.end(), differs)) {
     name_culprits(find_differing_nodes(prepared.job().whole(), whole, share), options, report);
   }
+  add_picture(whole.graph, options, report);
 }
 
 }  // namespace

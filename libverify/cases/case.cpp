@@ -10,9 +10,11 @@
 #include "libverify/cases/follow_up.h"
 #include "libverify/cases/shown.h"
 #include "libverify/inputs/model_inputs.h"
+#include "libverify/judge/diagnosis.h"
 #include "libverify/nodes/all_tensors.h"
 #include "libverify/nodes/end_to_end.h"
 #include "libverify/nodes/node_run.h"
+#include "libverify/report/verdict_picture.h"
 #include "libverify/runners/child.h"
 
 namespace msverify {
@@ -129,6 +131,13 @@ void look_for_excuse(const PreparedCase& prepared, std::span<const std::optional
                                        report.setting.runner_info.software);
 }
 
+void explain(const PreparedCase& prepared, std::span<const std::optional<Tensor>> actual, const CaseOptions& options,
+             CaseReport& report) {
+  look_for_excuse(prepared, actual, options, report);
+  survey_failures(prepared.loaded.graph, prepared.inputs, actual, prepared.numerics, options.classic, report.judgement);
+  add_picture(prepared, options, report);
+}
+
 // Kept state can also give a result of another size, or a crash.
 std::vector<Tensor> run_or_explain(const PreparedCase& prepared, const Runner& runner, const CaseOptions& options,
                                    CaseReport& report) {
@@ -149,7 +158,7 @@ void judge_files(const PreparedCase& prepared, const CaseOptions& options, CaseR
   const msconv::GivenTensors given = msconv::read_results(options.outputs_path, graph, options.inputs_path);
   report.judgement = judge_final_results(graph, prepared.inputs, given.tensors, prepared.numerics, options.classic);
   report.verdict = report.judgement.verdict;
-  look_for_excuse(prepared, given.tensors, options, report);
+  explain(prepared, given.tensors, options, report);
   report.result_sources = given.sources;
   // The judge knows only that the result is absent.
   for (ResultJudgement& result : report.judgement.results) {
@@ -269,7 +278,10 @@ std::vector<Tensor> judge_runner(const PreparedCase& prepared, const Runner& run
   report.fake_outputs = count_fake_outputs(prepared.loaded.graph);
   const bool is_classic = options.classic.rtol || options.classic.atol;
   if (!is_classic && goes_node_by_node(prepared.job(), runner)) {
-    return (runner.is_built_in() ? judge_node_by_node : judge_shown_run)(prepared, runner, report);
+    std::vector<Tensor> results =
+        (runner.is_built_in() ? judge_node_by_node : judge_shown_run)(prepared, runner, report);
+    add_picture(prepared, options, report);
+    return results;
   }
   std::vector<Tensor> results = run_or_explain(prepared, runner, options, report);
   {
@@ -277,7 +289,7 @@ std::vector<Tensor> judge_runner(const PreparedCase& prepared, const Runner& run
     report.judgement = judge_results(prepared, results, options);
   }
   report.verdict = report.judgement.verdict;
-  look_for_excuse(prepared, std::vector<std::optional<Tensor>>(results.begin(), results.end()), options, report);
+  explain(prepared, std::vector<std::optional<Tensor>>(results.begin(), results.end()), options, report);
   if (report.verdict == Verdict::Fail) report.fresh_run = repeat_afresh(prepared, runner, options, results, report);
   return results;
 }

@@ -146,6 +146,7 @@ class ExtraDraws {
       report_.verdict = outcome.verdict;
       report_.judgement = std::move(outcome.judgement);
       report_.culprits = std::move(outcome.culprits);
+      report_.picture = std::move(outcome.picture);
       report_.excuse = std::move(outcome.excuse);
       report_.fresh_run = std::move(outcome.fresh_run);
     }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "libverify/nodes/judge_nodes.h"
+#include "libverify/report/verdict_picture.h"
 
 namespace msverify {
 namespace {
@@ -119,6 +120,7 @@ void name_wrong_nodes(const PreparedCase& prepared, const Runner& runner, CaseRe
   }
   for (const Finding& finding : findings) report.culprits.push_back(finding.node);
   report.judgement.findings.insert(report.judgement.findings.begin(), findings.begin(), findings.end());
+  if (!findings.empty()) add_picture(prepared, {}, report);
 }
 
 }  // namespace msverify

@@ -8,6 +8,7 @@
 #include "libref/exec/storage.h"
 #include "libverify/calibrate/limits.h"
 #include "libverify/judge/comparison.h"
+#include "libverify/judge/error_survey.h"
 
 namespace msverify {
 namespace {
@@ -82,6 +83,15 @@ int64_t position_of(const WorstElement& worst, const msconv::Sizes& shape) {
   return position;
 }
 
+msref::Expr stored_expr(const GoldenResult& result) {
+  return {.dtype = part_type(result.dtype), .size = result.reference.radius.size()};
+}
+
+void replay_stored(const GoldenResult& result, msref::Sink& sink) {
+  sink.start(1);
+  for_each_tile(result, [&](int64_t position, const msref::Tile& tile) { sink.take(0, position, tile); });
+}
+
 ResultChange compare_results(const GoldenCase& before, const GoldenCase& after, size_t number) {
   const GoldenResult& stored = before.results[number];
   const GoldenResult& fresh = after.results[number];
@@ -99,6 +109,10 @@ ResultChange compare_results(const GoldenCase& before, const GoldenCase& after, 
                       .new_outside = now.outside,
                       .old_ratio = then.worst_ratio,
                       .new_ratio = now.worst_ratio};
+  if (now.outside > 0) {
+    const auto replay = [&](msref::Sink& sink) { replay_stored(stored, sink); };
+    change.survey = survey_errors(stored_expr(stored), replay, new_values, numerics, {});
+  }
 
   if ((then.outside > 0) != (now.outside > 0)) {
     change.change = Change::Changed;
@@ -197,10 +211,9 @@ bool CaseChange::is_wrong_in_both() const {
 }
 
 ResultJudgement judge_stored(const GoldenResult& result, const Tensor& actual, const msref::Numerics& numerics) {
-  const msref::Expr expected{.dtype = part_type(result.dtype), .size = result.reference.radius.size()};
+  const msref::Expr expected = stored_expr(result);
   Comparison comparison(expected, actual, numerics, {});
-  comparison.start(1);
-  for_each_tile(result, [&](int64_t position, const msref::Tile& tile) { comparison.take(0, position, tile); });
+  replay_stored(result, comparison);
   ResultJudgement judgement;
   comparison.conclude(judgement);
   return judgement;

@@ -9,6 +9,7 @@
 
 #include "libconvert/support/text.h"
 #include "libconvert/tensor/memory.h"
+#include "libverify/report/figure_json.h"
 
 namespace msverify {
 namespace {
@@ -124,25 +125,46 @@ std::string side_text(const ResultChange& result) {
   return fmt::format("both are wrong: the old has {}\nand the new {}", then, now);
 }
 
+std::string worst_text(const ChangedElement& worst) {
+  return fmt::format("{} was {}, is {}, expected {} {}", msconv::to_string(worst.position), worst.old_value,
+                     worst.new_value, worst.expected,
+                     worst.radius == 0 ? "exactly" : fmt::format("± {:.2g}", worst.radius));
+}
+
+std::string in_brief(const ResultChange& result) {
+  if (result.change == Change::Undecided) return "the radius is too wide to show a change";
+  return result.worst ? worst_text(*result.worst) : "";
+}
+
+std::string state_text(const CaseChange& change) {
+  const bool stays_wrong = change.change < Change::Changed && change.is_wrong_in_both();
+  return std::string(name_of(change.change)) + (stays_wrong ? ", but both are wrong" : "");
+}
+
+std::string in_brief(const CaseChange& change) {
+  if (!change.cause.empty()) return change.cause.substr(0, change.cause.find('\n'));
+  for (const ResultChange& result : change.results) {
+    if (result.change == change.change && result.change >= Change::Undecided)
+      return result.name + ": " + in_brief(result);
+  }
+  return state_text(change);
+}
+
+bool is_notable(const CaseChange& change) {
+  return change.change >= Change::Undecided || change.is_wrong_in_both() || !change.settings.empty();
+}
+
 void add_result(Lines& lines, const ResultChange& result) {
   lines.push_back({fmt::format("  {}   {}   out{}, from {}: {}", result.name, result.type, result.index,
                                result.producer.op, name_of(result.change))});
-  if (result.change == Change::Undecided) add_row(lines, "  cause", "the radius is too wide to show a change");
+  if (result.change == Change::Undecided) add_row(lines, "  cause", in_brief(result));
   if (!result.worst) return;
-  const ChangedElement& worst = *result.worst;
-  add_row(lines, "  worst",
-          fmt::format("{} was {}, is {}, expected {} {}", msconv::to_string(worst.position), worst.old_value,
-                      worst.new_value, worst.expected,
-                      worst.radius == 0 ? "exactly" : fmt::format("± {:.2g}", worst.radius)));
+  add_row(lines, "  worst", worst_text(*result.worst));
+  if (result.survey && result.survey->pattern) add_row(lines, "  pattern", result.survey->pattern->text);
   add_row(lines, "  reference", side_text(result));
 }
 
-void add_case(Lines& lines, const CaseChange& change, bool verbose) {
-  const bool stays_wrong = change.change < Change::Changed && change.is_wrong_in_both();
-  lines.push_back({""});
-  lines.push_back(
-      {fmt::format("{}: {}{}", change.name, name_of(change.change), stays_wrong ? ", but both are wrong" : ""),
-       verdict_of(change.change)});
+void add_details(Lines& lines, const CaseChange& change, bool verbose) {
   for (const std::string& setting : change.settings) add_row(lines, "  setting", setting);
   add_row(lines, "  cause", change.cause);
   std::vector<const ResultChange*> results;
@@ -156,6 +178,13 @@ void add_case(Lines& lines, const CaseChange& change, bool verbose) {
   add_row(lines, "  again", change.fresh_run);
   if (!change.excuse) return;
   for (const std::string& line : excuse_lines(*change.excuse)) add_row(lines, "  accuracy", line);
+}
+
+void add_case(Lines& lines, const CaseChange& change, bool verbose) {
+  lines.push_back({""});
+  lines.push_back({change.name + ": " + state_text(change), verdict_of(change.change)});
+  add_details(lines, change, verbose);
+  if (change.change >= Change::Undecided && !change.repeat.empty()) lines.push_back({"  repeat    " + change.repeat});
 }
 
 size_t count_unchanged_but_wrong(const SuiteChange& suite) {
@@ -182,17 +211,20 @@ Json result_json(const ResultChange& result) {
                          {"expected", result.worst->expected},
                          {"radius", finite(result.worst->radius)}};
   }
-  return Json::Object{{"index", uint64_t{result.index}},
-                      {"name", result.name},
-                      {"producer", node_json(result.producer)},
-                      {"change", name_of(result.change)},
-                      {"reference_admits", kAdmittedNames.at(static_cast<size_t>(result.admitted))},
-                      {"elements", result.elements},
-                      {"old_outside", result.old_outside},
-                      {"new_outside", result.new_outside},
-                      {"old_worst_ratio", finite(result.old_ratio)},
-                      {"new_worst_ratio", finite(result.new_ratio)},
-                      {"worst", worst}};
+  Json json = Json::Object{{"index", uint64_t{result.index}},
+                           {"name", result.name},
+                           {"type", result.type},
+                           {"producer", node_json(result.producer)},
+                           {"change", name_of(result.change)},
+                           {"reference_admits", kAdmittedNames.at(static_cast<size_t>(result.admitted))},
+                           {"elements", result.elements},
+                           {"old_outside", result.old_outside},
+                           {"new_outside", result.new_outside},
+                           {"old_worst_ratio", finite(result.old_ratio)},
+                           {"new_worst_ratio", finite(result.new_ratio)},
+                           {"worst", worst}};
+  if (const std::string summary = in_brief(result); !summary.empty()) json.set("summary", summary);
+  return json;
 }
 
 Json change_json(const CaseChange& change) {
@@ -205,19 +237,34 @@ Json change_json(const CaseChange& change) {
     if (result.change == Change::Changed && named.insert(result.producer.name).second)
       failing.push_back(result.producer);
   }
-  return Json::Object{{"name", change.name},
-                      {"verdict", verdict_name(verdict_of(change.change))},
-                      {"change", name_of(change.change)},
-                      {"old", text_or_null(change.old_source)},
-                      {"new", text_or_null(change.new_source)},
-                      {"wrong_in_both", change.is_wrong_in_both()},
-                      {"worst_ratio", finite(ratio)},
-                      {"failing_nodes", list(failing, node_json)},
-                      {"cause", text_or_null(change.cause)},
-                      {"settings", list(change.settings, [](const std::string& text) { return text; })},
-                      {"results", list(change.results, result_json)},
-                      {"fresh_process", text_or_null(change.fresh_run)},
-                      {"accuracy_excuse", change.excuse ? excuse_json(*change.excuse) : Json()}};
+  Json json = Json::Object{{"name", change.name},
+                           {"verdict", verdict_name(verdict_of(change.change))},
+                           {"change", name_of(change.change)},
+                           {"old", text_or_null(change.old_source)},
+                           {"new", text_or_null(change.new_source)},
+                           {"wrong_in_both", change.is_wrong_in_both()},
+                           {"worst_ratio", finite(ratio)},
+                           {"failing_nodes", list(failing, node_json)},
+                           {"cause", text_or_null(change.cause)},
+                           {"settings", list(change.settings, [](const std::string& text) { return text; })},
+                           {"results", list(change.results, result_json)},
+                           {"fresh_process", text_or_null(change.fresh_run)},
+                           {"accuracy_excuse", change.excuse ? excuse_json(*change.excuse) : Json()}};
+  json.set("summary", in_brief(change));
+  if (!change.repeat.empty()) json.set("repeat", change.repeat);
+  if (is_notable(change)) {
+    Lines lines;
+    add_details(lines, change, false);
+    json.set("text", list(lines, [](const Line& line) { return line.text; }));
+  }
+  return json;
+}
+
+CaseFigures figures_of(const CaseChange& change) {
+  CaseFigures figures{change.picture.get()};
+  figures.surveys.reserve(change.results.size());
+  for (const ResultChange& result : change.results) figures.surveys.push_back(result.survey.get());
+  return figures;
 }
 
 }  // namespace
@@ -276,9 +323,7 @@ Lines change_text(const SuiteChange& suite, bool verbose) {
 
   std::vector<const CaseChange*> notable;
   for (const CaseChange& each : suite.cases) {
-    if (verbose || each.change >= Change::Undecided || each.is_wrong_in_both() || !each.settings.empty()) {
-      notable.push_back(&each);
-    }
+    if (verbose || is_notable(each)) notable.push_back(&each);
   }
   sort_gravest_first(notable);
   const size_t shown = verbose ? notable.size() : std::min(notable.size(), kCasesShown);
@@ -298,11 +343,14 @@ Json change_report(const SuiteChange& suite) {
   }
   totals.set("unchanged_but_wrong", uint64_t{count_unchanged_but_wrong(suite)});
   totals.set("not_run", uint64_t{suite.not_run});
-  return Json::Object{{"verdict", verdict_name(suite.verdict())},
-                      {"old_path", suite.old_path},
-                      {"new_path", text_or_null(suite.new_path)},
-                      {"totals", totals},
-                      {"cases", list(suite.cases, change_json)}};
+  Json cases = list(suite.cases, change_json);
+  add_figures(cases.as_array(), [&](size_t index) { return figures_of(suite.cases[index]); });
+  Json json = Json::Object{{"verdict", verdict_name(suite.verdict())},
+                           {"old_path", suite.old_path},
+                           {"new_path", text_or_null(suite.new_path)},
+                           {"totals", totals}};
+  json.set("cases", std::move(cases));
+  return json;
 }
 
 }  // namespace msverify

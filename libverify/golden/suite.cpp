@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "libverify/golden/recording.h"
+#include "libverify/report/verdict_picture.h"
 #include "libverify/suite/cost.h"
 #include "libverify/suite/schedule.h"
 
@@ -62,6 +63,19 @@ std::string repeat_afresh(const Recording& recording, const Runner& runner) {
   }
 }
 
+std::shared_ptr<const msconv::Picture> picture_for(const CaseChange& change, const PreparedCase& prepared) {
+  CaseReport report{.verdict = verdict_of(change.change)};
+  report.judgement.results.reserve(change.results.size());
+  for (const ResultChange& result : change.results) {
+    report.judgement.results.push_back({.index = result.index,
+                                        .name = result.name,
+                                        .producer = result.producer,
+                                        .verdict = verdict_of(result.change)});
+  }
+  add_picture(prepared, {}, report);
+  return report.picture;
+}
+
 CaseChange failed(const GoldenCase& stored, std::string cause) {
   return {.name = stored.name, .change = Change::Error, .old_source = stored.source(), .cause = std::move(cause)};
 }
@@ -78,6 +92,7 @@ CaseChange check_case(GoldenCase stored, const Runner* runner, Recorder& recorde
     const bool is_wrong = std::any_of(change.results.begin(), change.results.end(),
                                       [](const ResultChange& result) { return result.new_outside > 0; });
     if (is_wrong && runner != nullptr && !runner->is_emulation()) change.excuse = excuse_for(today);
+    change.picture = picture_for(change, today.prepared);
     return change;
   } catch (const std::exception&) {
     return failed(stored, recorder.current_error());

@@ -120,6 +120,20 @@ void Comparison::take_carefully(const Tile& tile, const Tile& actual, int64_t po
   add_differences({finite.mid, msref::zero_radii(), pairs}, finite.radius, scale_, task.differences);
 }
 
+void Comparison::find_ratios(const Tile& tile, const Tile& actual, double* ratios) const {
+  const bool is_ordinary = !is_classic_ && !is_integer(dtype_) && !tile.has_special && !actual.has_special;
+  for (size_t i = 0; i < tile.size; ++i) {
+    if (is_ordinary) {
+      ratios[i] = ratio_of(std::abs(actual.mid[i] - tile.mid[i]), tile.radius[i]);
+    } else if (is_integer(dtype_)) {
+      const msref::Integer error = msref::integer_of(actual.mid[i], dtype_) - msref::integer_of(tile.mid[i], dtype_);
+      ratios[i] = ratio_of(std::abs(static_cast<double>(error)), allowed(tile[i]).radius);
+    } else {
+      ratios[i] = float_ratio(actual.mid[i], allowed(tile[i]));
+    }
+  }
+}
+
 double Comparison::stored_form(double mid) const {
   if (!is_float(dtype_) || !std::isfinite(mid)) return mid;
   return round_to(scale_.format, saturates_ ? std::clamp(mid, -scale_.format.largest, scale_.format.largest) : mid);

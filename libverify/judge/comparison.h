@@ -21,6 +21,11 @@ class Comparison final : public msref::Sink {
   // Fills in the figures and the verdict.
   void conclude(ResultJudgement& result) const;
 
+  // For a survey of the errors. A ratio is over 1 exactly where take() finds an element outside.
+  void find_ratios(const msref::Tile& tile, const msref::Tile& actual, double* ratios) const;
+  msref::Ball allowed(msref::Ball reference) const;
+  double as_number(double element) const;
+
  private:
   // Numbers are as in a tile, so an integer keeps its bits.
   struct Element {
@@ -45,9 +50,7 @@ class Comparison final : public msref::Sink {
   void take_carefully(const msref::Tile& tile, const msref::Tile& actual, int64_t position, Task& task) const;
 
   double stored_form(double mid) const;
-  msref::Ball allowed(msref::Ball reference) const;
   double float_ratio(double actual, msref::Ball expected) const;
-  double as_number(double element) const;
   std::string as_text(double element) const;
   Metrics metrics_of(const Task& total) const;
 

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "libverify/inputs/needs.h"
+#include "libverify/judge/error_survey.h"
 #include "libverify/judge/sharpness.h"
 
 namespace msverify {
@@ -158,6 +159,22 @@ void explain_undecided(const Graph& graph, const Evaluation& evaluation, std::sp
     const size_t culprit = (health[producers[i]].unbounded_share > 0 ? of_unbounded : of_bounded)[producers[i]];
     undecided[i]->undecided_by = node_ref(graph, culprit);
     undecided[i]->undecided_cause = cause_at(graph, culprit, health[culprit]);
+  }
+}
+
+void survey_failures(const Graph& graph, std::span<const msconv::Tensor> inputs,
+                     std::span<const std::optional<msconv::Tensor>> actual, const msref::Numerics& numerics,
+                     const ClassicTolerance& classic, Judgement& judgement) {
+  constexpr size_t kMostSurveyed = 8;
+  std::optional<Evaluation> evaluation;
+  size_t surveyed = 0;
+  for (ResultJudgement& result : judgement.results) {
+    if (result.verdict != Verdict::Fail || ++surveyed > kMostSurveyed) continue;
+    if (!evaluation) evaluation.emplace(graph, inputs, numerics, msref::Mode::Reference);
+    const msref::Expr* expected = evaluation->results()[result.index].expr;
+    const auto replay = [&](msref::Sink& sink) { evaluation->run(std::array{msref::Output{expected, &sink}}); };
+    result.survey = survey_errors(*expected, replay, actual[result.index]->reshaped(sizes_of(result.type.shape)),
+                                  numerics, classic);
   }
 }
 

@@ -20,4 +20,10 @@ std::vector<Finding> findings_of(const msconv::Graph& graph, std::span<const msc
 void explain_undecided(const msconv::Graph& graph, const msref::Evaluation& evaluation,
                        std::span<ResultJudgement> results);
 
+// Gives the first failing results of what judge() made of these arguments a survey of their errors. Each takes another
+// run of the reference, so only a judgement that is to be reported should have this.
+void survey_failures(const msconv::Graph& graph, std::span<const msconv::Tensor> inputs,
+                     std::span<const std::optional<msconv::Tensor>> actual, const msref::Numerics& numerics,
+                     const ClassicTolerance& classic, Judgement& judgement);
+
 }  // namespace msverify

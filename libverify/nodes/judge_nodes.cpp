@@ -7,6 +7,7 @@
 
 #include "libref/exec/parallel.h"
 #include "libref/progress.h"
+#include "libverify/judge/diagnosis.h"
 
 namespace msverify {
 namespace {
@@ -112,6 +113,7 @@ class NodeJudge {
     if (judgement.results.size() != loaded.actual.size() || results.size() != loaded.actual.size()) {
       throw Error("it overwrites an input, whose new contents are not known");
     }
+    survey_failures(graph, loaded.inputs, loaded.actual, numerics_, classic_, judgement);
     loaded.outcome->judgement = std::move(judgement);
   }
 

@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "libverify/dumps/matching/dump_report.h"
+#include "libverify/report/figure_json.h"
+#include "libverify/report/text_report.h"
 
 namespace msverify {
 namespace {
@@ -97,12 +99,13 @@ Json metrics_json(const Metrics& metrics) {
                       {"smallest_atol", figure(metrics.smallest_atol)}};
 }
 
-Json result_json(const ResultJudgement& result, const CaseReport& report) {
+Json result_json(const ResultJudgement& result, const CaseReport& report, const Batch& batch) {
   Json json = tensor_json(result.name, result.type);
   json.set("index", count(result.index));
   json.set("source", report.result_sources.empty() ? Json() : text_or_null(report.result_sources[result.index]));
   json.set("producer", node_json(result.producer));
   json.set("verdict", verdict_name(result.verdict));
+  if (result.verdict != Verdict::Pass) json.set("summary", result_in_brief(batch, result));
   if (result.verdict == Verdict::Error) {  // Nothing was compared, so there are no figures.
     json.set("problem", result.problem);
     return json;
@@ -157,7 +160,7 @@ Json node_by_node_json(const NodeByNode& model) {
   return json;
 }
 
-Json case_json(const CaseReport& report) {
+Json case_json(const CaseReport& report, const Batch& batch) {
   // A script that tests the ratio alone must not accept what was never compared.
   const double ratio =
       report.verdict == Verdict::Error ? std::numeric_limits<double>::infinity() : report.worst_ratio();
@@ -167,7 +170,7 @@ Json case_json(const CaseReport& report) {
                            {"worst_ratio", figure(ratio)},
                            {"failing_nodes", list(report.failing_nodes(), node_json)},
                            {"error", text_or_null(report.error)}};
-  const auto convert = [&](const ResultJudgement& result) { return result_json(result, report); };
+  const auto convert = [&](const ResultJudgement& result) { return result_json(result, report, batch); };
   json.set("results", list(report.judgement.results, convert));
   if (report.node_by_node) json.set("node_by_node", node_by_node_json(*report.node_by_node));
   if (report.dump) json.set("dump", dump_json(*report.dump));
@@ -180,7 +183,18 @@ Json case_json(const CaseReport& report) {
   json.set("beside", report.beside ? comparison_json(*report.beside) : Json());
   json.set("seconds", report.seconds);
   json.set("repeat", report.repeat);
+  json.set("summary", case_in_brief(batch, report));
+  if (report.verdict != Verdict::Pass || !report.judgement.findings.empty()) {
+    json.set("text", list(case_text(batch, report), [](const Line& line) { return line.text; }));
+  }
   return json;
+}
+
+CaseFigures figures_of(const CaseReport& report) {
+  CaseFigures figures{report.picture.get()};
+  figures.surveys.reserve(report.judgement.results.size());
+  for (const ResultJudgement& result : report.judgement.results) figures.surveys.push_back(result.survey.get());
+  return figures;
 }
 
 Json saved_json(const SavedTensor& saved) {
@@ -204,7 +218,9 @@ Json compare_report(const Batch& batch) {
                            {"totals", std::move(totals)},
                            {"rtol", batch.classic.rtol ? Json(*batch.classic.rtol) : Json()},
                            {"atol", batch.classic.atol ? Json(*batch.classic.atol) : Json()}};
-  json.set("cases", list(batch.cases, case_json));
+  Json cases = list(batch.cases, [&](const CaseReport& report) { return case_json(report, batch); });
+  add_figures(cases.as_array(), [&](size_t index) { return figures_of(batch.cases[index]); });
+  json.set("cases", std::move(cases));
   return json;
 }
 

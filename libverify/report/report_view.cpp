@@ -8,6 +8,7 @@
 #include <set>
 
 #include "libconvert/support/text.h"
+#include "libverify/report/figure_json.h"
 
 namespace msverify {
 namespace {
@@ -49,13 +50,14 @@ std::string first_line(const std::string& text) { return text.substr(0, text.fin
 // What the results of both schemas have.
 ResultView begin_result(const Json& result) {
   const Json* pattern = member(&result, "pattern");
+  const Json* errors = member(&result, "errors");
   return {.name = result.at("name").as_string(),
           .node = text_at(member(&result, "producer"), "name"),
           .op = text_at(member(&result, "producer"), "op"),
           .cause = text_at(&result, "summary"),
           .pattern_kind = text_at(pattern, "kind"),
           .pattern = text_at(pattern, "text"),
-          .errors = member(&result, "errors")};
+          .errors = errors != nullptr ? std::make_shared<ErrorSurvey>(survey_from(*errors)) : nullptr};
 }
 
 ResultView compared_result(const Json& result) {
@@ -91,7 +93,8 @@ void add_case(const Json& json, const Json& report, ReportView& view) {
   if (const Json* seed = member(&json, "seed")) shown.seed = std::to_string(seed->as_uint());
   shown.is_emulated = member(&json, "emulated") != nullptr && json.at("emulated").as_bool();
   shown.has_tolerances = number_at(&report, "rtol") || number_at(&report, "atol") || shown.runner == "against";
-  shown.graph = member(&json, "graph");
+  if (const Json* graph = member(&json, "picture"))
+    shown.graph = std::make_shared<msconv::Picture>(picture_from(*graph));
   for (const Json& result : json.at("results").as_array()) {
     shown.results.push_back(is_golden ? golden_result(result) : compared_result(result));
   }

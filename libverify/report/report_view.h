@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,7 +11,13 @@
 #include "libconvert/report/summary.h"
 #include "libconvert/support/json.h"
 
+namespace msconv {
+struct Picture;
+}
+
 namespace msverify {
+
+struct ErrorSurvey;
 
 struct ResultView {
   std::string name;
@@ -27,7 +34,7 @@ struct ResultView {
   std::string cause;
   std::string pattern_kind;
   std::string pattern;
-  const msconv::Json* errors = nullptr;  // The histogram and the maps.
+  std::shared_ptr<const ErrorSurvey> errors;  // The histogram and the maps.
 };
 
 struct CaseView {
@@ -36,7 +43,7 @@ struct CaseView {
   bool is_emulated = false;
   bool has_tolerances = false;
   std::vector<ResultView> results;
-  const msconv::Json* graph = nullptr;
+  std::shared_ptr<const msconv::Picture> graph;
 };
 
 struct ReportView {
@@ -44,7 +51,7 @@ struct ReportView {
   std::vector<CaseView> cases;  // One for each entry of the summary.
 };
 
-// The view points into `report`. Throws JsonError if that is not of either schema.
+// Throws JsonError if the report is not of either schema.
 ReportView view_of(const msconv::Json& report, const std::string& command, const std::vector<std::string>& remarks);
 
 std::string to_csv(const ReportView& view);  // A row for each result, and for each case that has none.

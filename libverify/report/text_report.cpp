@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -13,6 +12,7 @@
 
 #include "libconvert/support/text.h"
 #include "libverify/dumps/matching/dump_report.h"
+#include "libverify/judge/error_survey.h"
 #include "libverify/report/runner_text.h"
 
 namespace msverify {
@@ -25,7 +25,7 @@ constexpr size_t kResultsShown = 2;
 constexpr size_t kRemarksShown = 2;
 constexpr size_t kNodesShown = 12;
 constexpr size_t kNamesShown = 4;
-constexpr size_t kCasesShown = 8;
+constexpr size_t kBatchLinesShown = 23;
 constexpr size_t kErrorLinesShown = 12;
 constexpr size_t kFilesShown = 8;
 
@@ -90,6 +90,10 @@ size_t count_results(const CaseReport& report, Verdict verdict) {
       std::count_if(results.begin(), results.end(), [&](const ResultJudgement& r) { return r.verdict == verdict; }));
 }
 
+std::string pattern_of(const ResultJudgement& result) {
+  return result.survey && result.survey->pattern ? result.survey->pattern->text : "";
+}
+
 std::vector<std::string> generated_inputs(const CaseSetting& setting) {
   std::vector<std::string> names;
   for (const InputRecord& input : setting.inputs) {
@@ -105,6 +109,7 @@ class Page {
 
   bool is_verbose() const { return verbose_; }
   size_t limit(size_t on_one_screen) const { return verbose_ ? std::numeric_limits<size_t>::max() : on_one_screen; }
+  size_t size() const { return lines_.size(); }
   Lines finish() { return std::move(lines_); }
 
   void line(std::string text, std::optional<Verdict> verdict = {}) { lines_.push_back({std::move(text), verdict}); }
@@ -170,6 +175,30 @@ class CompareText {
       whole_batch();
     }
     return page_.finish();
+  }
+
+  Lines write_body(const CaseReport& report) {
+    warn_of_generated_inputs(report);
+    body(report);
+    return page_.finish();
+  }
+
+  std::string in_brief(const ResultJudgement& result) const {
+    if (result.verdict == Verdict::Undecided) return undecided_cause(result);
+    return result.verdict == Verdict::Fail && result.worst ? worst_element(result) : result.problem;
+  }
+
+  std::string in_brief(const CaseReport& report) const {
+    if (!report.error.empty()) return split_lines(report.error).front();
+    if (report.dump && report.dump->count(Verdict::Fail) > 0) {
+      return fmt::format("{}; the first is {}", outcome(report), describe(report.failing_nodes().front()));
+    }
+    if (report.dump || report.verdict == Verdict::Pass || report.judgement.results.empty()) return outcome(report);
+    const ResultJudgement& result = *results_by_urgency(report).front();
+    std::string text = result.verdict == Verdict::Pass ? outcome(report) : result.name + ": " + in_brief(result);
+    const size_t wrong = result.verdict == Verdict::Error ? count_results(report, Verdict::Fail) : 0;
+    if (wrong > 0) text += "; also " + counted(wrong, "wrong result");
+    return report.culprits.empty() ? text : text + "; the first wrong node is " + describe(report.culprits.front());
   }
 
  private:
@@ -262,6 +291,7 @@ class CompareText {
     const Sharpness& sharpness = result.sharpness;
     if (result.worst) page_.row("  worst", worst_element(result));
     if (result.outside > 0) page_.row("  outside", share_of(result.outside, sharpness.elements));
+    if (!pattern_of(result).empty()) page_.row("  pattern", pattern_of(result));
     if (sharpness.blind > 0) page_.row("  blind", share_of(sharpness.blind, sharpness.elements));
     if (result.verdict == Verdict::Undecided) page_.row("  cause", undecided_cause(result));
     if (!with_figures) return;
@@ -364,6 +394,7 @@ class CompareText {
       if (results.size() > 1 || result.name != node.node.name) page_.row("  result", result.name);
       if (result.worst) page_.row("  worst", worst_element(result));
       if (result.outside > 0) page_.row("  outside", share_of(result.outside, result.sharpness.elements));
+      if (!pattern_of(result).empty()) page_.row("  pattern", pattern_of(result));
       if (result.verdict == Verdict::Undecided) page_.row("  undecided", undecided_cause(result));
       if (with_figures) figures(result);
     }
@@ -397,6 +428,11 @@ class CompareText {
     page_.line(fmt::format("{}: {}", subject(report.setting), outcome(report)), report.verdict);
     warn_of_generated_inputs(report);
     page_.line("");
+    body(report);
+    page_.row("repeat", report.repeat);
+  }
+
+  void body(const CaseReport& report) {
     if (report.error.empty() && report.dump) {
       dumped_case(report);
     } else if (report.error.empty()) {
@@ -405,18 +441,6 @@ class CompareText {
       page_.rows("cause", split_lines(report.error), kErrorLinesShown);
       if (report.fresh_run) page_.row("again", fresh_run_text(*report.fresh_run));
     }
-    page_.row("repeat", report.repeat);
-  }
-
-  std::string cause_in_brief(const CaseReport& report) const {
-    if (!report.error.empty()) return split_lines(report.error).front();
-    if (report.dump) return dump_outcome(*report.dump);
-    const ResultJudgement& result = *results_by_urgency(report).front();
-    std::string text = result.name + ": ";
-    if (result.verdict == Verdict::Undecided) return text + undecided_cause(result);
-    if (result.verdict == Verdict::Fail) return text + (result.worst ? worst_element(result) : outcome(report));
-    const size_t wrong = count_results(report, Verdict::Fail);
-    return text + result.problem + (wrong > 0 ? fmt::format("; also {}", counted(wrong, "wrong result")) : "");
   }
 
   void totals() {
@@ -451,6 +475,19 @@ class CompareText {
     if (incomplete != batch_.cases.end()) warn_of_generated_inputs(*incomplete);
   }
 
+  std::vector<std::string> lines_in_batch(const CaseReport& report) const {
+    std::vector<std::string> lines{in_brief(report)};
+    for (const ResultJudgement* result : results_by_urgency(report)) {
+      if (pattern_of(*result).empty()) continue;
+      lines.push_back(result->name + ": " + pattern_of(*result));
+      break;
+    }
+    if (report.excuse) lines.push_back(excuse_in_brief(*report.excuse));
+    if (report.fresh_run && !report.fresh_run->is_same) lines.push_back(fresh_run_text(*report.fresh_run));
+    lines.push_back(fmt::format("{:<10}{}", "repeat", report.repeat));
+    return lines;
+  }
+
   void whole_batch() {
     totals();
     const auto cases = by_urgency(batch_.cases, [](const CaseReport& report) { return report.worst_ratio(); });
@@ -464,23 +501,21 @@ class CompareText {
     if (cases.empty()) return;
 
     const size_t wanting = cases.size() - batch_.count(Verdict::Pass);
-    if (wanting > 0) page_.line("");
-    for (size_t i = 0; i < std::min(wanting, kCasesShown); ++i) {
-      const CaseSetting& setting = cases[i]->setting;
-      const std::string seed = generated_inputs(setting).empty() ? "" : fmt::format(", seed {}", setting.seed);
-      page_.line(subject(setting) + seed, cases[i]->verdict);
-      page_.line("  " + cause_in_brief(*cases[i]));
-      if (cases[i]->excuse) page_.line("  " + excuse_in_brief(*cases[i]->excuse));
-      const std::optional<FreshRun>& fresh_run = cases[i]->fresh_run;
-      if (fresh_run && !fresh_run->is_same) page_.line("  " + fresh_run_text(*fresh_run));
-    }
-    if (wanting > kCasesShown) page_.line(fmt::format("(-v or --json shows {} more)", wanting - kCasesShown));
-    if (wanting > 0) {
-      page_.line("");
-    } else {
+    if (wanting == 0) {
       page_.row("worst", fmt::format("{} in {}", ratio(cases.front()->worst_ratio()), cases.front()->setting.path));
+      return page_.row("repeat", cases.front()->repeat);
     }
-    page_.row("repeat", cases.front()->repeat);
+    page_.line("");
+    size_t shown = 0;
+    for (; shown < wanting; ++shown) {
+      const CaseReport& report = *cases[shown];
+      const std::vector<std::string> lines = lines_in_batch(report);
+      if (shown >= 2 && page_.size() + 1 + lines.size() > kBatchLinesShown) break;
+      const std::string seed = fmt::format(", seed {}", report.setting.seed);
+      page_.line(subject(report.setting) + (generated_inputs(report.setting).empty() ? "" : seed), report.verdict);
+      for (const std::string& line : lines) page_.line("  " + line);
+    }
+    if (shown < wanting) page_.line(fmt::format("(-v or --json shows {} more)", wanting - shown));
   }
 
   const Batch& batch_;
@@ -502,6 +537,16 @@ std::vector<std::string> describe_files(const std::vector<SavedTensor>& files) {
 
 Lines compare_text(const Batch& batch, bool verbose) { return CompareText(batch, verbose).write(); }
 
+std::string result_in_brief(const Batch& batch, const ResultJudgement& result) {
+  return CompareText(batch, false).in_brief(result);
+}
+
+std::string case_in_brief(const Batch& batch, const CaseReport& report) {
+  return CompareText(batch, false).in_brief(report);
+}
+
+Lines case_text(const Batch& batch, const CaseReport& report) { return CompareText(batch, false).write_body(report); }
+
 Lines run_text(const CaseSetting& setting, const SavedCase& saved, bool verbose) {
   Page page(verbose);
   page.line(fmt::format("{}: wrote {} and {} of {}{}", setting.path, counted(saved.inputs.size(), "input"),
@@ -513,25 +558,6 @@ Lines run_text(const CaseSetting& setting, const SavedCase& saved, bool verbose)
   page.line("");
   page.setting(setting);
   return page.finish();
-}
-
-std::string shell_quoted(const std::string& word) {
-  const auto is_plain = [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
-           std::string_view("_-+./:,=@").find(c) != std::string::npos;
-  };
-  if (!word.empty() && std::all_of(word.begin(), word.end(), is_plain)) return word;
-
-  const bool has_controls = msconv::printable(word) != word;
-  std::string quoted = has_controls ? "$'" : "'";
-  for (const char c : word) {
-    if (has_controls && !is_plain(c)) {
-      quoted += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
-    } else {
-      quoted += c == '\'' ? "'\\''" : std::string(1, c);
-    }
-  }
-  return quoted + "'";
 }
 
 }  // namespace msverify

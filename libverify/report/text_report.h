@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "libconvert/report/escape.h"
 #include "libverify/cases/save.h"
 #include "libverify/report/batch.h"
 
@@ -20,9 +21,13 @@ using Lines = std::vector<Line>;
 // One screen, verdict first. If `verbose`, every case and every result.
 Lines compare_text(const Batch& batch, bool verbose);
 
+// For the JSON report. The text of a case lacks its first line and its command, which have members of their own.
+std::string result_in_brief(const Batch& batch, const ResultJudgement& result);  // Empty for a pass.
+std::string case_in_brief(const Batch& batch, const CaseReport& report);
+Lines case_text(const Batch& batch, const CaseReport& report);
+
 Lines run_text(const CaseSetting& setting, const SavedCase& saved, bool verbose);
 
-// One word of a command line for sh. Only a word with control characters needs bash's $'...'.
-std::string shell_quoted(const std::string& word);
+using msconv::report::shell_quoted;
 
 }  // namespace msverify

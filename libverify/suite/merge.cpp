@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "libconvert/support/text.h"
+#include "libverify/report/figure_json.h"
 #include "libverify/report/report_view.h"
 #include "libverify/suite/part_file.h"
 
@@ -18,7 +19,7 @@ using msconv::counted;
 using msconv::Json;
 using msconv::report::Entry;
 
-constexpr size_t kCasesShown = 8;
+constexpr size_t kCasesShown = 5;
 
 Verdict verdict_named(std::string_view name) {
   for (const Verdict verdict : {Verdict::Pass, Verdict::Fail, Verdict::Undecided}) {
@@ -85,6 +86,7 @@ MergedReport merge_parts(const std::vector<std::string>& paths) {
                       .command = first.command.name,
                       .allows_undecided = first.has_option("--allow-undecided")};
   Json::Array cases = cases_in_order(parts);
+  trim_figures(cases);
 
   Json totals = merged.report.at("totals");
   totals.set("not_run", uint64_t{first.suite_cases - cases.size()});
@@ -115,12 +117,10 @@ Lines merged_text(const MergedReport& merged, bool verbose) {
     lines.push_back({subject_of(entry), verdict_of(entry.outcome)});
     if (!entry.cause.empty()) lines.push_back({"  " + entry.cause});
     if (!entry.pattern.empty()) lines.push_back({"  " + entry.pattern});
-    if (verbose && !entry.repeat.empty()) lines.push_back({"  " + entry.repeat});
+    if (!entry.repeat.empty()) lines.push_back({row("  repeat", entry.repeat)});
   }
   if (verbose || wanting == 0) return lines;
   if (wanting > kCasesShown) lines.push_back({fmt::format("(-v or --json shows {} more)", wanting - kCasesShown)});
-  const std::string& repeat = summary.entries[order.front()].repeat;
-  if (!repeat.empty()) lines.insert(lines.end(), {{""}, {row("repeat", repeat)}});
   return lines;
 }
 

@@ -14,8 +14,10 @@
 #include "libverify/dumps/matching/matcher.h"
 #include "libverify/dumps/matching/named_tensors.h"
 #include "libverify/dumps/msprobe_table.h"
+#include "libverify/judge/diagnosis.h"
 #include "libverify/nodes/end_to_end.h"
 #include "libverify/nodes/judge_nodes.h"
+#include "libverify/report/verdict_picture.h"
 
 namespace msverify {
 namespace {
@@ -148,6 +150,7 @@ class DumpJudge {
         throw Error("it overwrites an input, whose new contents are not known");
       }
       judgement = judge(runnable.graph, runnable.inputs, runnable.actual, numerics, classic);
+      survey_failures(runnable.graph, runnable.inputs, runnable.actual, numerics, classic, judgement);
       if (runnable.narrowed_to) node.narrowed_to = name_of(*runnable.narrowed_to);
       if (judgement.verdict == Verdict::Fail && !report.excuse && !classic.rtol && !classic.atol) {
         report.excuse = find_accuracy_excuse(runnable.graph, runnable.inputs, runnable.actual, numerics,
@@ -303,6 +306,7 @@ void judge_dump(const std::string& path, const DumpOptions& dump_options, CaseOp
   report.setting.inputs = std::move(used);
   report.node_by_node = NodeByNode{.nodes = model.graph().nodes.size()};
   if (dump_options.node.empty()) report.node_by_node->end_to_end = end_to_end(prepared, matched);
+  add_picture(model.graph(), options, report);
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
