@@ -1,6 +1,7 @@
 #include "libref/kernels/movement.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "libref/exec/cursor.h"
 #include "libref/exec/parallel.h"
@@ -51,6 +52,63 @@ class Concat final : public Kernel {
   }
 
   Sizes starts_;
+};
+
+// Operand 0 within a border of operand 1, which has one element.
+class Pad final : public Kernel {
+ public:
+  Pad(const Sizes& data, const Sizes& before, const Sizes& padded)
+      : data_(data), before_(before), data_pitches_(pitches_of(data)), pitches_(pitches_of(padded)) {
+    places_ = Strided(data, pitches_, std::inner_product(before.begin(), before.end(), pitches_.begin(), int64_t{0}));
+  }
+
+  int64_t chunk() const override { return 1; }
+  bool reads_in_order() const override { return true; }
+
+  void compute(int64_t begin, int64_t count, Operands& operands, Balls out) const override {
+    const Ball fill = operands[1].read(0, 1)[0];
+    std::fill_n(out.mid, count, fill.mid);
+    std::fill_n(out.radius, count, fill.radius);
+    const int64_t first = data_before(begin);
+    const int64_t size = data_before(begin + count) - first;
+    if (size == 0) return;
+    const Tile tile = operands[0].read(first, size);
+    thread_local Region runs;  // No other kernel runs while it is in use.
+    places_.map({{first, 1, size}}, runs);
+    spread(tile.mid, runs, begin, out.mid);
+    if (tile.radius != zero_radii() || fill.radius != 0) spread(tile.radius, runs, begin, out.radius);
+  }
+
+ private:
+  static void spread(const double* next, const Region& runs, int64_t begin, double* out) {
+    for (const Run run : runs) {
+      double* first = out + (run.start - begin);
+      if (run.step == 1) {
+        std::copy_n(next, run.count, first);
+      } else {
+        for (int64_t i = 0; i < run.count; ++i) first[i * run.step] = next[i];
+      }
+      next += run.count;
+    }
+  }
+
+  // How many elements of the data come before a position of the result.
+  int64_t data_before(int64_t position) const {
+    int64_t count = 0;
+    for (size_t axis = 0; axis < data_.size(); ++axis) {
+      const int64_t index = position / pitches_[axis] - before_[axis];
+      count += std::clamp<int64_t>(index, 0, data_[axis]) * data_pitches_[axis];
+      if (index < 0 || index >= data_[axis]) break;
+      position %= pitches_[axis];
+    }
+    return count;
+  }
+
+  Sizes data_;
+  Sizes before_;
+  Sizes data_pitches_;
+  Sizes pitches_;
+  Strided places_;  // Of the data in the result.
 };
 
 void pass_on(Lowering& op) { op.add_result(op.input(0)); }
@@ -147,17 +205,11 @@ Term concat(const std::vector<Term>& parts, size_t axis) {
 }
 
 Term pad(const Term& x, const Sizes& before, const Sizes& after, const Term& fill) {
-  Term padded = x;
-  for (size_t axis = x.rank(); axis-- > 0;) {
-    if (before[axis] == 0 && after[axis] == 0) continue;
-    const auto border = [&](int64_t width) {
-      Sizes shape = padded.shape;
-      shape[axis] = width;
-      return broadcast(reshape(fill, {}), shape);
-    };
-    padded = concat({border(before[axis]), padded, border(after[axis])}, axis);
-  }
-  return padded;
+  Sizes shape = x.shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] += before[axis] + after[axis];
+  if (shape == x.shape) return x;
+  if (x.size() == 0) return broadcast(reshape(fill, {}), shape);
+  return x.terms->kernel(std::make_unique<Pad>(x.shape, before, shape), x.dtype(), shape, {x, fill});
 }
 
 Term to_fractals(const Term& matrices) {

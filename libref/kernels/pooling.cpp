@@ -3,10 +3,13 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "libconvert/ops/pooling/request.h"
 #include "libref/ball/fold.h"
+#include "libref/ball/vector.h"
 #include "libref/exec/cursor.h"
+#include "libref/kernels/box_fold.h"
 #include "libref/kernels/lowering.h"
 
 namespace msref {
@@ -17,14 +20,55 @@ using msconv::pooling::WindowGrid;
 
 constexpr int64_t kTile = kTileSize;
 
-// The windows of one chunk of results.
+// Where a result lies in [outer, windows, inner].
+class Place {
+ public:
+  Place(const WindowGrid& grid, int64_t inner, int64_t result)
+      : plane_size_(grid.plane_size()),
+        windows_(grid.window_count()),
+        inner_(inner),
+        outer_(result / inner / windows_),
+        window_(result / inner % windows_),
+        channel_(result % inner) {}
+
+  int64_t window() const { return window_; }
+  int64_t plane() const { return outer_ * inner_ + channel_; }
+
+  // From a position in the plane to one in the operand, and back.
+  int64_t in_operand(int64_t position) const { return (outer_ * plane_size_ + position) * inner_ + channel_; }
+  int64_t in_plane(int64_t position) const {
+    return (inner_ == 1 ? position : position / inner_) - outer_ * plane_size_;
+  }
+
+  void advance() {
+    if (++channel_ < inner_) return;
+    channel_ = 0;
+    if (++window_ < windows_) return;
+    window_ = 0;
+    ++outer_;
+  }
+
+ private:
+  int64_t plane_size_;
+  int64_t windows_;
+  int64_t inner_;
+  int64_t outer_;
+  int64_t window_;
+  int64_t channel_;
+};
+
+// The windows of up to a tile of results.
 class Chunk {
  public:
-  Chunk(const WindowGrid& grid, int64_t begin, std::vector<Window> windows, Operands& operands)
-      : grid_(grid), begin_(begin), windows_(std::move(windows)), operands_(operands) {}
+  Chunk(int64_t begin, int64_t inner, Operands& operands) : begin_(begin), inner_(inner), operands_(operands) {}
+
+  void add(const Place& place, const Window& window) {
+    places_.push_back(place);
+    windows_.push_back(window);
+  }
 
   size_t size() const { return windows_.size(); }
-  int64_t plane(size_t window) const { return (begin_ + static_cast<int64_t>(window)) / grid_.window_count(); }
+  int64_t plane(size_t window) const { return places_[window].plane(); }
   double divisor(size_t window) const { return windows_[window].divisor; }
   Tile per_window(size_t operand) const { return operands_[operand].read(begin_, static_cast<int64_t>(size())); }
 
@@ -33,27 +77,30 @@ class Chunk {
   template <typename Visit>
   void for_cells(Visit visit) const {
     Region region;
-    std::vector<std::pair<size_t, int64_t>> rows;  // For each run, its window and its first position.
+    struct Row {
+      size_t window;
+      int64_t first;
+      int64_t step;
+    };
+    std::vector<Row> rows;  // One for each run.
     int64_t held = 0;
     const auto flush = [&] {
       const Tile tile = operands_[0].read(region);
       size_t next = 0;
       for (size_t row = 0; row < rows.size(); ++row) {
-        const auto [window, first] = rows[row];
-        for (int64_t i = 0; i < region[row].count; ++i)
-          visit(window, first + i * region[row].step, tile.operand(next++));
+        const auto [window, first, step] = rows[row];
+        for (int64_t i = 0; i < region[row].count; ++i) visit(window, first + i * step, tile.operand(next++));
       }
       region.clear();
       rows.clear();
       held = 0;
     };
     for (size_t window = 0; window < size(); ++window) {
-      const int64_t origin = plane(window) * grid_.plane_size();
       windows_[window].for_rows([&](int64_t first, int64_t step, int64_t count) {
         for (int64_t done = 0; done < count;) {
           const int64_t taken = std::min(count - done, kTile - held);
-          region.push_back({origin + first + done * step, step, taken});
-          rows.emplace_back(window, first + done * step);
+          region.push_back({places_[window].in_operand(first + done * step), step * inner_, taken});
+          rows.push_back({window, first + done * step, step});
           done += taken;
           held += taken;
           if (held == kTile) flush();
@@ -64,8 +111,9 @@ class Chunk {
   }
 
  private:
-  const WindowGrid& grid_;
   int64_t begin_;
+  int64_t inner_;
+  std::vector<Place> places_;
   std::vector<Window> windows_;
   Operands& operands_;
 };
@@ -74,6 +122,15 @@ class Reduction {
  public:
   virtual ~Reduction() = default;
   virtual void reduce(const Chunk& chunk, Balls out) const = 0;
+
+  virtual bool takes_boxes() const { return false; }
+
+  // The same from whole boxes of cells, for `count` results from `first` on. Returns a number for each, or null if it
+  // has done nothing. Where that is not finite, the result is left to reduce().
+  virtual const double* reduce_boxes(BoxFold::Cells& /*cells*/, Place /*first*/, size_t /*count*/,
+                                     Balls /*out*/) const {
+    return nullptr;
+  }
 };
 
 // Nothing settles the result of a window that holds only padding.
@@ -81,7 +138,7 @@ double unsettled_radius(Mode mode) { return mode == Mode::Reference ? kInfinity 
 
 class Maximum final : public Reduction {
  public:
-  Maximum(DType type, Mode mode) : fold_(make_extreme(type, Extreme::Largest)), mode_(mode) {}
+  Maximum(DType type, Mode mode) : fold_(make_extreme(type, Extreme::Largest)), type_(type), mode_(mode) {}
 
   void reduce(const Chunk& chunk, Balls out) const override {
     std::vector<Partial> partials(chunk.size(), fold_->empty());
@@ -96,8 +153,28 @@ class Maximum final : public Reduction {
     }
   }
 
+  bool takes_boxes() const override { return is_float(type_); }
+
+  const double* reduce_boxes(BoxFold::Cells& cells, Place /*first*/, size_t count, Balls out) const override {
+    const BoxFields fields = cells.fold(cells.are_exact() ? BoxRule::ExactMaximum : BoxRule::Maximum);
+    const double* values = fields[0];
+    if (cells.are_exact()) {
+      std::copy_n(values, count, out.mid);
+      std::fill_n(out.radius, count, 0.0);
+      return values;
+    }
+    Partial partial = fold_->empty();
+    for (size_t i = 0; i < count; ++i) {
+      partial[extreme::kValue] = values[i];
+      partial[extreme::kHigh] = fields[1][i];
+      out.set(i, fold_->finish(partial));
+    }
+    return values;
+  }
+
  private:
   std::unique_ptr<Fold> fold_;
+  DType type_;
   Mode mode_;
 };
 
@@ -123,6 +200,18 @@ class Mean final : public Reduction {
       const Ball sum{fold_->finish(partial).mid, partial[sum::kSpread] + error};
       out.set(i, divisor == 0 ? Ball{0, unsettled_radius(mode_)} : weighting_(sum, divisor));
     }
+  }
+
+  // Emulation rounds each step, in the order of the cells.
+  bool takes_boxes() const override { return mode_ == Mode::Reference; }
+
+  const double* reduce_boxes(BoxFold::Cells& cells, Place /*first*/, size_t /*count*/, Balls out) const override {
+    const msconv::FloatFormat format = msconv::float_format(accumulator_);
+    const MeanErrors errors{.unit_roundoff = bound_.error(1, 1, false),
+                            .least_step = format.smallest_normal * format.epsilon,
+                            .largest_sum = format.largest,
+                            .of_division = weighting_.relative_error()};
+    return cells.means(errors, weighting_.rounding(), out);
   }
 
  private:
@@ -151,6 +240,7 @@ struct Numbering {
   int64_t planes_in_sample = 1;
 
   int64_t index(int64_t plane, int64_t position) const {
+    if (planes_in_sample == 1) return position * inner;
     plane %= planes_in_sample;
     return (plane / inner * plane_size + position) * inner + plane % inner;
   }
@@ -181,6 +271,20 @@ class Argmax final : public Reduction {
       const double radius = contests[i].furthest * static_cast<double>(numbering_.inner);
       out.set(i, {std::bit_cast<double>(index), position < 0 ? unsettled_radius(mode_) : radius});
     }
+  }
+
+  bool takes_boxes() const override { return is_float(type_); }
+
+  const double* reduce_boxes(BoxFold::Cells& cells, Place first, size_t count, Balls out) const override {
+    if (!cells.are_exact()) return nullptr;
+    const BoxFields fields = cells.fold(BoxRule::ExactArgmax);
+    Place place = first;
+    for (size_t i = 0; i < count; ++i, place.advance()) {
+      if (!std::isfinite(fields[0][i])) continue;
+      const int64_t position = place.in_plane(cells.first_position() + static_cast<int64_t>(fields[1][i]));
+      out.set(i, {std::bit_cast<double>(numbering_.index(place.plane(), position)), 0});
+    }
+    return fields[0];
   }
 
  private:
@@ -244,42 +348,71 @@ struct Samples {
   Sizes order;
 };
 
+bool are_finite(const double* values, int64_t count) {
+  for (int64_t at = 0; at < count; at += kTile) {
+    const Tile tile{values + at, zero_radii(), static_cast<size_t>(std::min(kTile, count - at))};
+    if (vector::has_special(tile, kInfinity)) return false;
+  }
+  return true;
+}
+
+// From [outer, plane, inner] to [outer, windows, inner].
 class Pool final : public Kernel {
  public:
-  Pool(WindowGrid grid, std::unique_ptr<Reduction> reduction, std::optional<Samples> samples)
-      : grid_(std::move(grid)), reduction_(std::move(reduction)), samples_(std::move(samples)) {}
+  Pool(WindowGrid grid, int64_t inner, std::unique_ptr<Reduction> reduction, std::optional<Samples> samples)
+      : grid_(std::move(grid)),
+        inner_(inner),
+        reduction_(std::move(reduction)),
+        samples_(std::move(samples)),
+        boxes_(reduction_->takes_boxes() ? BoxFold::plan(grid_, inner) : std::nullopt) {}
 
   int64_t chunk() const override {
     constexpr int64_t kCellsInChunk = 1 << 16;
-    return std::clamp<int64_t>(kCellsInChunk / grid_.most_cells(), 2, kTile);
+    return boxes_ ? boxes_->chunk() : std::clamp<int64_t>(kCellsInChunk / grid_.most_cells(), 2, kTile);
   }
 
   void compute(int64_t begin, int64_t count, Operands& operands, Balls out) const override {
-    std::vector<Window> windows;
-    windows.reserve(static_cast<size_t>(count));
+    if (!boxes_) return compute_by_cells(begin, count, operands, out);
+    BoxFold::Cells cells(*boxes_, begin, count, operands[0]);
+    const double* values = reduction_->reduce_boxes(cells, {grid_, inner_, begin}, static_cast<size_t>(count), out);
+    if (values != nullptr && are_finite(values, count)) return;
+    const auto is_done = [values](int64_t i) { return values != nullptr && std::isfinite(values[i]); };
+    for (int64_t first = 0; first < count; ++first) {
+      if (is_done(first)) continue;
+      int64_t last = first;
+      while (last + 1 < std::min(count, first + kTile) && !is_done(last + 1)) ++last;
+      compute_by_cells(begin + first, last + 1 - first, operands, out.from(first));
+      first = last;
+    }
+  }
+
+ private:
+  void compute_by_cells(int64_t begin, int64_t count, Operands& operands, Balls out) const {
+    Chunk chunk(begin, inner_, operands);
     std::vector<double> samples;
     bool has_doubt = false;
-    for (int64_t result = begin; result < begin + count; ++result) {
-      const int64_t index = result % grid_.window_count();
-      if (samples_ && (result == begin || index == 0)) {
+    Place place(grid_, inner_, begin);
+    for (int64_t i = 0, sampled_plane = -1; i < count; ++i, place.advance()) {
+      if (samples_ && std::exchange(sampled_plane, place.plane()) != place.plane()) {
         const int64_t axes = std::ssize(samples_->order);
-        const Tile tile = operands[1].read(result / grid_.window_count() * axes, axes);
+        const Tile tile = operands[1].read(place.plane() * axes, axes);
         samples.clear();
         for (const int64_t own : samples_->order) {
           samples.push_back(tile.mid[own]);
           has_doubt |= tile.radius[own] > 0;
         }
       }
-      windows.push_back(samples_ ? grid_.window(index, samples, samples_->type) : grid_.window(index));
+      chunk.add(place, samples_ ? grid_.window(place.window(), samples, samples_->type) : grid_.window(place.window()));
     }
-    reduction_->reduce(Chunk(grid_, begin, std::move(windows), operands), out);
+    reduction_->reduce(chunk, out);
     if (has_doubt) std::fill_n(out.radius, count, kInfinity);
   }
 
- private:
   WindowGrid grid_;
+  int64_t inner_;
   std::unique_ptr<Reduction> reduction_;
   std::optional<Samples> samples_;
+  std::optional<BoxFold> boxes_;
 };
 
 // A node's first input, with the windows over it.
@@ -296,19 +429,16 @@ struct Pooled {
 
 Term pool(const Lowering& op, std::unique_ptr<Reduction> reduction) {
   const Pooled x(op);
-  std::vector<Term> operands{x.planes.split(op.input(0))};
+  std::vector<Term> operands{op.input(0)};
   std::optional<Samples> samples;
   if (x.windows.placement == msconv::pooling::Placement::Fractional) {
     const Expr& given = *op.input(1).expr;
     samples = {given.kind == Expr::Kind::Stored ? given.stored.dtype() : given.dtype,
                msconv::pooling::sample_order(op.attrs(), x.windows.axes.size())};
-    operands.push_back(op.input(1));
-  } else if (op.input_count() == 2) {
-    operands.push_back(x.planes.split(op.input(1)));
   }
-  auto kernel = std::make_unique<Pool>(x.grid, std::move(reduction), std::move(samples));
-  return x.planes.merge(
-      op.terms().kernel(std::move(kernel), op.result_dtype(), {x.planes.count(), x.grid.window_count()}, operands));
+  if (op.input_count() == 2) operands.push_back(op.input(1));
+  auto kernel = std::make_unique<Pool>(x.grid, x.planes.inner(), std::move(reduction), std::move(samples));
+  return op.terms().kernel(std::move(kernel), op.result_dtype(), op.result_shape(), operands);
 }
 
 void pool_max(Lowering& op) {
@@ -379,7 +509,7 @@ Ball Weighting::operator()(Ball x, double divisor) const {
 
 Term argmax_in_planes(const Term& planes, const WindowGrid& grid) {
   auto argmax = std::make_unique<Argmax>(planes.dtype(), planes.terms->mode(), Numbering{});
-  return planes.terms->kernel(std::make_unique<Pool>(grid, std::move(argmax), std::nullopt), DType::Int64,
+  return planes.terms->kernel(std::make_unique<Pool>(grid, 1, std::move(argmax), std::nullopt), DType::Int64,
                               {planes.shape[0], grid.window_count()}, {planes});
 }
 

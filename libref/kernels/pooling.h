@@ -1,4 +1,4 @@
-// What the pooling kernels share. They all work on a tensor as a list of planes.
+// What the pooling kernels share.
 #pragma once
 
 #include "libconvert/ops/pooling/windows.h"
@@ -32,6 +32,9 @@ class Weighting {
  public:
   Weighting(const Terms& terms, DType type, double scale);
   Ball operator()(Ball x, double divisor) const;
+
+  double relative_error() const { return relative_error_; }
+  const Rounding& rounding() const { return rounding_; }
 
  private:
   double scale_;

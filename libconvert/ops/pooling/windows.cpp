@@ -34,14 +34,7 @@ constexpr std::array<Field, 6> kFields{{{"window", &WindowAxis::size, 1},
 
 int64_t divided_up(int64_t count, int64_t each) { return count <= 0 ? 0 : (count - 1) / each + 1; }
 
-// The cells of a window along one axis.
-struct Span {
-  int64_t first;
-  int64_t count;
-  int64_t padded_count;
-};
-
-Span sliding_span(const WindowAxis& axis, int64_t length, int64_t index) {
+WindowSpan sliding_span(const WindowAxis& axis, int64_t length, int64_t index) {
   const int64_t start = index * axis.stride - axis.before;
   if (start >= 0 && start + axis.reach() <= length) return {start, axis.size, axis.size};
   const auto cells_below = [&](int64_t end) { return std::min(axis.size, divided_up(end - start, axis.dilation)); };
@@ -51,7 +44,7 @@ Span sliding_span(const WindowAxis& axis, int64_t length, int64_t index) {
 }
 
 // From index * length / count, rounded down, to the next one's start, rounded up.
-Span adaptive_span(int64_t count, int64_t length, int64_t index) {
+WindowSpan adaptive_span(int64_t count, int64_t length, int64_t index) {
   const int64_t whole = length / count;
   const int64_t rest = length % count;
   const int64_t first = index * whole + index * rest / count;
@@ -60,7 +53,7 @@ Span adaptive_span(int64_t count, int64_t length, int64_t index) {
 }
 
 // Graham's pseudo-random steps. A start is the floor of a product, so the rounding of each operation matters.
-Span fractional_span(const WindowAxis& axis, int64_t length, int64_t index, double sample, DType type) {
+WindowSpan fractional_span(const WindowAxis& axis, int64_t length, int64_t index, double sample, DType type) {
   const int64_t last = length - axis.size;
   if (index + 1 == axis.count) return {last, axis.size, axis.size};
   const auto rounded = [&](auto value) { return round_to(float_format(type), static_cast<double>(value)); };
@@ -219,16 +212,20 @@ int64_t WindowGrid::most_cells() const {
   return cells;
 }
 
+WindowSpan WindowGrid::span(size_t axis, int64_t place) const {
+  return windows_.placement == Placement::Adaptive ? adaptive_span(windows_.axes[axis].count, plane_[axis], place)
+                                                   : sliding_span(windows_.axes[axis], plane_[axis], place);
+}
+
 Window WindowGrid::window(int64_t index, std::span<const double> samples, DType sample_type) const {
   Window window;
   int64_t pitch = 1;
   for (size_t i = plane_.size(); i-- > 0;) {
     const WindowAxis& axis = windows_.axes[i];
     const int64_t place = index % axis.count;
-    const Span span = windows_.placement == Placement::Adaptive ? adaptive_span(axis.count, plane_[i], place)
-                      : windows_.placement == Placement::Fractional
-                          ? fractional_span(axis, plane_[i], place, samples[i], sample_type)
-                          : sliding_span(axis, plane_[i], place);
+    const WindowSpan span = windows_.placement == Placement::Fractional
+                                ? fractional_span(axis, plane_[i], place, samples[i], sample_type)
+                                : this->span(i, place);
     const int64_t step = span.count > 1 ? axis.dilation * pitch : 1;
     window.sides[kMostAxes - plane_.size() + i] = {span.first * pitch, step, span.count};
     window.divisor *= static_cast<double>(windows_.counts_padding ? span.padded_count : span.count);

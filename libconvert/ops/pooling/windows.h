@@ -68,6 +68,13 @@ Windows windows_of(const Attrs& attrs, size_t rank);
 // without the spare block.
 Shape mask_shape(const Windows& windows, const Shape& pooled, bool has_spare_block);
 
+// The cells of a window along one axis.
+struct WindowSpan {
+  int64_t first;
+  int64_t count;
+  int64_t padded_count;
+};
+
 // The cells of one window that hold data, as positions in a plane.
 struct Window {
   struct Side {
@@ -104,9 +111,13 @@ class WindowGrid {
   WindowGrid(Windows windows, Sizes plane);
 
   const Windows& windows() const { return windows_; }
+  const Sizes& plane() const { return plane_; }
   int64_t plane_size() const { return plane_size_; }
   int64_t window_count() const { return window_count_; }
   int64_t most_cells() const;
+
+  // Of the window at this place along an axis, unless the pooling is fractional.
+  WindowSpan span(size_t axis, int64_t place) const;
 
   // A fractional pooling has a sample for each axis, and works out its steps in their type.
   Window window(int64_t index, std::span<const double> samples = {}, DType sample_type = DType::Float32) const;
