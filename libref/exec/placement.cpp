@@ -19,6 +19,9 @@ constexpr int kDeepestNesting = 8;
 constexpr int kKernelCost = 8;
 // All that a fused chain reads stays in memory until the chain has run, so a long one is cut.
 constexpr int kLongestChain = 64;
+// A large value that rests on this many large kernels, as a model's running sum of residuals does, takes less memory
+// than they do.
+constexpr size_t kMostKernelsHeld = 2;
 
 // One way in which an expression is read. Readers that share one share the work.
 struct Reading {
@@ -60,7 +63,27 @@ std::vector<int> costs_of(const Exprs& exprs) {
   return costs;
 }
 
-bool should_keep(const Expr& expr, const std::vector<Reading>& readings, int cost) {
+// For each expression, some of the large kernels that computing it again would read, up to kMostKernelsHeld.
+std::vector<std::vector<const Expr*>> large_kernels_under(const Exprs& exprs) {
+  std::vector<std::vector<const Expr*>> under(exprs.size());
+  for (const auto& expr : exprs) {
+    std::vector<const Expr*>& own = under[expr->id];
+    if (expr->size <= kLargestKept) continue;
+    if (expr->kind == Expr::Kind::Kernel && expr->kernel->chunk() > 1) {
+      own = {expr.get()};
+      continue;
+    }
+    for (const Expr* operand : expr->operands) {
+      for (const Expr* kernel : under[operand->id]) {
+        if (own.size() < kMostKernelsHeld && std::find(own.begin(), own.end(), kernel) == own.end())
+          own.push_back(kernel);
+      }
+    }
+  }
+  return under;
+}
+
+bool should_keep(const Expr& expr, const std::vector<Reading>& readings, int cost, size_t large_kernels) {
   if (expr.kind == Expr::Kind::Stored) return false;
   const Reading worst = worst_of(readings);
   const bool is_small = expr.size <= kLargestKept;
@@ -76,6 +99,7 @@ bool should_keep(const Expr& expr, const std::vector<Reading>& readings, int cos
     }
     if (is_small && !worst.is_in_runs) return true;
   }
+  if (is_shared && expr.kind == Expr::Kind::Elementwise && large_kernels == kMostKernelsHeld) return true;
   if (cost <= 1 && readings.size() <= kMostReadings) return false;  // A view of a stored tensor.
   if (is_small && worst.chain >= kLongestChain && cost > kCostliestRepeated) return true;
   // What lies under a view is placed on its own.
@@ -87,6 +111,7 @@ bool should_keep(const Expr& expr, const std::vector<Reading>& readings, int cos
 
 Placement place(const Exprs& exprs, std::span<const Expr* const> outputs) {
   const std::vector<int> costs = costs_of(exprs);
+  const std::vector<std::vector<const Expr*>> kernels = large_kernels_under(exprs);
   std::vector<std::vector<Reading>> readings(exprs.size());
   size_t next_id = 0;
   const auto read = [&](const Expr* expr, const Reading& reading) {
@@ -105,7 +130,7 @@ Placement place(const Exprs& exprs, std::span<const Expr* const> outputs) {
     if (own.empty()) continue;
     const Expr& expr = *exprs[id];
     placement.is_needed[id] = true;
-    placement.is_kept[id] = should_keep(expr, own, costs[id]);
+    placement.is_kept[id] = should_keep(expr, own, costs[id], kernels[id].size());
     if (placement.is_kept[id]) own = {{next_id++}};
 
     for (const Expr* operand : expr.operands) {
