@@ -1,8 +1,6 @@
 #include "libverify/dumps/metrics.h"
 
 #include <sys/mman.h>
-#include <tbb/parallel_for.h>
-#include <tbb/task_arena.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -14,6 +12,7 @@
 #include <vector>
 
 #include "libref/ball/vector.h"
+#include "libref/exec/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "libverify/dumps/metrics.cpp"
@@ -141,16 +140,36 @@ constexpr size_t kChunk = size_t{1} << 19;  // Elements that one task reads, and
 template <typename T>
 using Buffer = std::array<T, kTile + kWidestVector>;
 
+void widen(const Tensor& tensor, size_t first, size_t count, double* out) {
+  const auto integers = [&]<typename Integer>(Integer /*type*/) {
+    const Integer* from = tensor.data<Integer>() + first;
+    std::transform(from, from + count, out, [](Integer x) { return static_cast<double>(x); });
+  };
+  // clang-format off
+  switch (tensor.dtype()) {
+    case DType::Int8: return integers(int8_t{});
+    case DType::Int16: return integers(int16_t{});
+    case DType::Int32: return integers(int32_t{});
+    case DType::Int64: return integers(int64_t{});
+    case DType::UInt8: return integers(uint8_t{});
+    case DType::UInt16: return integers(uint16_t{});
+    case DType::UInt32: return integers(uint32_t{});
+    case DType::UInt64: return integers(uint64_t{});
+    default: msref::vector::widen(tensor.dtype(), tensor.data() + first * size_of(tensor.dtype()), count, out);
+  }
+  // clang-format on
+}
+
 // Some of a tensor's elements as T, converted into `buffer` if need be.
 template <typename T>
 const T* elements_as(const Tensor& tensor, size_t first, size_t count, Buffer<T>& buffer) {
   if (tensor.dtype() == (std::is_same_v<T, float> ? DType::Float32 : DType::Float64)) return tensor.data<T>() + first;
-  if (is_float(tensor.dtype())) {
+  if constexpr (std::is_same_v<T, float>) {
     Buffer<double> wide;
-    msref::vector::widen(tensor.dtype(), tensor.data() + first * size_of(tensor.dtype()), count, wide.data());
-    std::transform(wide.data(), wide.data() + count, buffer.data(), [](double x) { return static_cast<T>(x); });
+    widen(tensor, first, count, wide.data());
+    msref::vector::narrow(DType::Float32, wide.data(), count, buffer.data());
   } else {
-    for (size_t i = 0; i < count; ++i) buffer[i] = static_cast<T>(tensor.number(static_cast<int64_t>(first + i)));
+    widen(tensor, first, count, buffer.data());
   }
   return buffer.data();
 }
@@ -269,15 +288,14 @@ PairMetrics measure_pair(const MeasuredTensor& actual, const MeasuredTensor& exp
   const auto measure = is_narrow(got) && is_narrow(want) ? measure_chunk<float> : measure_chunk<double>;
   const auto count = static_cast<size_t>(got.size());
   std::vector<PairMetrics> chunks((count + kChunk - 1) / kChunk);
-  // Isolated, so that a thread that waits here does not load the caller's next tensors meanwhile.
-  tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(size_t{0}, chunks.size(), [&](size_t i) {
+  msref::for_ranges(std::ssize(chunks), [&](int64_t first_chunk, int64_t end_chunk) {
+    for (auto i = static_cast<size_t>(first_chunk); i < static_cast<size_t>(end_chunk); ++i) {
       const size_t first = i * kChunk;
       const size_t end = std::min(count, first + kChunk);
       chunks[i] = measure(got, want, first, end, rtol, atol);
       if (actual.is_mapped) drop_pages(got, first, end);
       if (expected.is_mapped) drop_pages(want, first, end);
-    });
+    }
   });
   PairMetrics total;
   for (const PairMetrics& chunk : chunks) total.merge(chunk);
