@@ -17,6 +17,7 @@ from . import (
     against_read,
     against_torch,
     check,
+    dump_memory,
     dumps,
     fault,
     ge_ops,
@@ -47,6 +48,7 @@ DEFAULT_GROUP = "speed"
 # They run in this order. Memory comes first, since a child's peak counts from this process's size.
 SECTIONS = (
     Section("memory", memory.bench, needs_corpus=True),
+    Section("dump-memory", dump_memory.bench),
     Section("numpy", against_numpy.bench, "speed", needs_corpus=True),
     Section("torch", against_torch.bench, "speed", needs_corpus=True),
     Section("read", against_read.bench, "speed", needs_corpus=True),
@@ -67,7 +69,7 @@ SECTIONS = (
 def describe(section: Section) -> str:
     text = " ".join((inspect.getdoc(section.bench) or "").split())
     text += f" In the group {section.group}." if section.group else ""
-    return textwrap.fill(text, 110, initial_indent=f"  {section.name:<11}", subsequent_indent=" " * 13)
+    return textwrap.fill(text, 110, initial_indent=f"  {section.name:<13}", subsequent_indent=" " * 15)
 
 
 def positive(text: str) -> int:

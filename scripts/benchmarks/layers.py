@@ -52,19 +52,20 @@ def layer_norm(*shape: int) -> Layer:
     return Layer(norm, NORM, "layer_norm", [last])
 
 
-# The sizes of ResNet, VGG, DenseNet, Inception, C3D and BERT.
+# Layers of ResNet, VGG, DenseNet, Inception, C3D and BERT. PyTorch gets fresh pages for each tensor over 32 MiB, which
+# slows it, so some batches are below that and some above.
 LAYERS = (
     pool("MaxPool2d", "max_pool2d", (8, 64, 112, 112), 3, 2, 1),
-    pool("MaxPool2d", "max_pool2d", (4, 128, 112, 112), 2, 2, 0),
-    pool("MaxPool2d", "max_pool2d", (32, 512, 14, 14), 3, 1, 1),
-    pool("MaxPool3d", "max_pool3d", (2, 64, 16, 56, 56), 2, 2, 0),
+    pool("MaxPool2d", "max_pool2d", (2, 128, 112, 112), 2, 2, 0),
+    pool("MaxPool2d", "max_pool2d", (16, 512, 14, 14), 3, 1, 1),
+    pool("MaxPool3d", "max_pool3d", (1, 64, 16, 56, 56), 2, 2, 0),
     pool("AvgPool2d", "avg_pool2d", (16, 128, 56, 56), 2, 2, 0),
-    pool("AvgPool2d", "avg_pool2d", (16, 192, 35, 35), 3, 1, 1),
-    adaptive_mean((64, 2048, 7, 7), 1),
+    pool("AvgPool2d", "avg_pool2d", (8, 192, 35, 35), 3, 1, 1),
+    adaptive_mean((32, 2048, 7, 7), 1),
     adaptive_mean((16, 512, 28, 28), 6),
     pad("ZeroPad2d", "constant", (8, 64, 112, 112), 1),
     pad("ZeroPad2d", "constant", (32, 512, 14, 14), 1),
-    pad("ReflectionPad2d", "reflect", (4, 64, 128, 128), 3),
+    pad("ReflectionPad2d", "reflect", (2, 64, 128, 128), 3),
     pad("ReplicationPad2d", "replicate", (16, 128, 56, 56), 2),
     layer_norm(32, 128, 768),
     layer_norm(4, 512, 4096),
