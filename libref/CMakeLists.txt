@@ -17,9 +17,8 @@ target_include_directories(ref SYSTEM PRIVATE ${openblas_INCLUDE_DIRS})
 target_compile_options(ref PRIVATE $<$<CONFIG:Dev>:-O1>)
 # Their plain loops over tiles are worth vectorising.
 set_source_files_properties(exec/storage.cpp kernels/matrix_product.cpp kernels/factor.cpp kernels/algorithms.cpp
-  kernels/allowance.cpp ball/fold.cpp
+  kernels/allowance.cpp kernels/movement.cpp ball/fold.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
-set_source_files_properties(kernels/movement.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 if(MSVERIFY_TESTS)
   pkg_check_modules(mpfr REQUIRED IMPORTED_TARGET mpfr)

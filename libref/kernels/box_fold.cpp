@@ -192,14 +192,14 @@ void divide_sums(const BoxFields& sums, const double* divisors, size_t count, co
     const V divisor = load(divisors + i);
     const V magnitude = load(magnitudes + i);
     const V terms = load(all_terms + i);
-    const V rounding = terms * all(errors.unit_roundoff) * magnitude;
+    const V rounding = terms * all(errors.accumulator.unit_roundoff) * magnitude;
     const V error = rounding + terms * all(errors.least_step) * divisor;
     const V mid = load(values + i) / divisor;
     const V factor = hn::Abs(all(1) / divisor);
     const V radius = (spreads != nullptr ? load(spreads + i) + error : error) * factor;
     const Mask is_power_of_two = hn::And(factor, all(kInfinity)) == factor;
     const V of_division = hn::IfThenZeroElse(is_power_of_two, (hn::Abs(mid) + radius) * all(errors.of_division));
-    const Mask holds = hn::And(magnitude + rounding < all(errors.largest_sum), hn::Abs(mid) < all(kInfinity));
+    const Mask holds = hn::And(magnitude + rounding < all(errors.accumulator.greatest), hn::Abs(mid) < all(kInfinity));
     store(hn::IfThenElse(holds, mid, all(kNan)), values + i);
     store(hn::IfThenElseZero(holds, mid), out.mid + i);
     store(hn::IfThenElseZero(holds, radius + of_division), out.radius + i);

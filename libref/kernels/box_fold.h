@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "libconvert/ops/pooling/windows.h"
+#include "libref/ball/partials.h"
 #include "libref/ball/rounding.h"
 
 namespace msref {
@@ -39,9 +40,8 @@ struct BoxPass {
 
 // What widens a mean, apart from its last rounding.
 struct MeanErrors {
-  double unit_roundoff;  // These three are the accumulator's.
-  double least_step;
-  double largest_sum;
+  SumLimits accumulator;
+  double least_step;   // Of the accumulator.
   double of_division;  // Relative.
 };
 

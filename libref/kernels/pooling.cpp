@@ -207,10 +207,7 @@ class Mean final : public Reduction {
 
   const double* reduce_boxes(BoxFold::Cells& cells, Place /*first*/, size_t /*count*/, Balls out) const override {
     const msconv::FloatFormat format = msconv::float_format(accumulator_);
-    const MeanErrors errors{.unit_roundoff = bound_.error(1, 1, false),
-                            .least_step = format.smallest_normal * format.epsilon,
-                            .largest_sum = format.largest,
-                            .of_division = weighting_.relative_error()};
+    const MeanErrors errors{bound_.limits(), format.smallest_normal * format.epsilon, weighting_.relative_error()};
     return cells.means(errors, weighting_.rounding(), out);
   }
 

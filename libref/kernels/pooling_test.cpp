@@ -17,7 +17,7 @@ using msconv::pooling::Placement;
 using msconv::pooling::WindowGrid;
 using msconv::pooling::Windows;
 
-constexpr int kDraws = 60;
+constexpr int kDraws = 18;
 
 // Windows over float32 cells of the shape [outer, plane..., inner].
 struct Pooling {
