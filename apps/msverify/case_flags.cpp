@@ -8,7 +8,7 @@
 
 #include "apps/common/terminal.h"
 #include "libconvert/support/text.h"
-#include "libverify/inputs/long_sums.h"
+#include "libverify/inputs/fitted_families.h"
 #include "libverify/report/batch.h"
 #include "libverify/runners/ascend/runner.h"
 
@@ -38,6 +38,7 @@ void CaseFlags::declare(Arguments& arguments) {
   msverify::InputOptions& generation = options_.generation;
   std::vector<std::string_view> families = msverify::input_families();
   families.insert(families.end(), msverify::kLongSumFamilies.begin(), msverify::kLongSumFamilies.end());
+  families.push_back(msverify::kNanFamily);
   const auto accept_range = [&generation](const std::string& text) { add_range(text, generation); };
 
   Arguments repeated;

@@ -53,6 +53,7 @@ class Compare : public Command {
     flags_.declare(arguments);
     arguments.option("--repeat", "N", "Draw the inputs N times, with consecutive seeds",
                      [this](const std::string& text) { draws_ = parse_count(text, 1, 100000); });
+    arguments.flag("--each-node", "Also judge each node of a kernel, on the runner's own inputs to it", each_node_);
     arguments.option("--jobs", "N", "Judge at most N cases at once; by default, one for each thread",
                      [this](const std::string& text) { jobs_ = parse_count(text, 1, 100000); });
     arguments.option("--rtol", "X", "Pass within atol + rtol * |expected|, in place of the radius",
@@ -79,6 +80,9 @@ class Compare : public Command {
     if (judges_files && !runners_.empty()) throw Error("give --runner or --outputs, not both");
     if (judges_files && draws_ > 1) throw Error("--repeat needs a runner: the results of --outputs belong to one draw");
     if (judges_files) runners_.emplace_back();
+    if (each_node_ && (runners_.front() == nullptr || batch_.classic.rtol || batch_.classic.atol)) {
+      throw Error("--each-node needs a runner, and takes neither --rtol nor --atol");
+    }
 
     const GraphFiles files = find_graph_files(files_);
     batch_.skipped_files = files.skipped;
@@ -142,6 +146,7 @@ class Compare : public Command {
                                      .dump = dump_,
                                      .against = {batch_.against_path, extract_},
                                      .draws = draws_,
+                                     .wants_each_node = each_node_,
                                      .fails_fast = fail_fast_,
                                      .most_at_once = jobs_,
                                      .shard = shard_.shard()};
@@ -186,6 +191,7 @@ class Compare : public Command {
     if (setting.seed != msverify::InputOptions().seed) add("--seed", std::to_string(setting.seed));
     if (batch_.classic.rtol) add("--rtol", fmt::format("{}", *batch_.classic.rtol));
     if (batch_.classic.atol) add("--atol", fmt::format("{}", *batch_.classic.atol));
+    if (each_node_) words.emplace_back("--each-node");
     if (allow_undecided_) words.emplace_back("--allow-undecided");
     return own_command(words);
   }
@@ -211,6 +217,7 @@ class Compare : public Command {
   uint64_t draws_ = 1;
   size_t jobs_ = SIZE_MAX;
   bool allow_undecided_ = false;
+  bool each_node_ = false;
   bool fail_fast_ = false;
   bool verbose_ = false;
 };

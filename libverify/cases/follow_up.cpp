@@ -8,6 +8,7 @@
 
 #include "libconvert/tensor/narrow_float.h"
 #include "libverify/cases/wrong_nodes.h"
+#include "libverify/inputs/fitted_families.h"
 #include "libverify/inputs/long_sums.h"
 #include "libverify/judge/diagnosis.h"
 
@@ -170,15 +171,24 @@ bool may_draw_again(const PreparedCase& prepared, const Runner& runner, const Ca
          !has_weights(prepared.loaded.graph);
 }
 
+void look_inside(const PreparedCase& prepared, const Runner& runner, CaseReport& report, bool was_asked) {
+  const bool may_decide = report.verdict == Verdict::Undecided && !runner.is_built_in();
+  if (report.verdict == Verdict::Error || !(was_asked || may_decide) || !has_inner_values(prepared)) return;
+  try {
+    judge_each_node(prepared, runner, report);
+  } catch (const msconv::Error& error) {
+    if (was_asked) throw msconv::Error(fmt::format("on the further kernels of --each-node: {}", error.what()));
+  }
+}
+
 }  // namespace
 
-void follow_up(const PreparedCase& prepared, const Runner& runner, const CaseOptions& options, CaseReport& report) {
+void follow_up(const PreparedCase& prepared, const Runner& runner, const CaseOptions& options, CaseReport& report,
+               bool wants_each_node) {
   if (options.classic.rtol || options.classic.atol || report.node_by_node) return;
-  if (report.verdict == Verdict::Fail) {
-    name_wrong_nodes(prepared, runner, report);
-  } else if (may_draw_again(prepared, runner, options, report)) {
-    ExtraDraws(prepared, runner, options, report).judge_all();
-  }
+  if (report.verdict == Verdict::Fail) return name_wrong_nodes(prepared, runner, report);
+  look_inside(prepared, runner, report, wants_each_node);
+  if (may_draw_again(prepared, runner, options, report)) ExtraDraws(prepared, runner, options, report).judge_all();
 }
 
 }  // namespace msverify

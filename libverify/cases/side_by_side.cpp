@@ -81,7 +81,7 @@ CaseReport SideBySide::compare(const Runner& runner) {
       run.report = report;
       first_ = run;
     }
-    follow_up(run.prepared, runner, options_, report);
+    follow_up(run.prepared, runner, options_, report, wants_each_node_);
   };
   return report_of(fill, path_);
 }

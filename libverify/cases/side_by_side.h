@@ -12,7 +12,8 @@ namespace msverify {
 // each later one is compared with it.
 class SideBySide {
  public:
-  SideBySide(std::string path, const CaseOptions& options) : path_(std::move(path)), options_(options) {}
+  SideBySide(std::string path, const CaseOptions& options, bool wants_each_node)
+      : path_(std::move(path)), options_(options), wants_each_node_(wants_each_node) {}
 
   CaseReport compare(const Runner& runner);  // As compare_case().
 
@@ -28,6 +29,7 @@ class SideBySide {
 
   std::string path_;
   const CaseOptions& options_;
+  bool wants_each_node_;  // See follow_up().
   std::optional<Run> first_;
 };
 

@@ -57,40 +57,75 @@ LoadedGraph without_assignments(LoadedGraph kernel) {
   return kernel;
 }
 
-// A runner that corrupts a result by its position, or that only knows the one kernel, says nothing of these nodes.
-bool fails_as_before(const Judgement& exposed, const Judgement& before) {
-  std::set<std::string_view> wrong;
-  for (const ResultJudgement& result : exposed.results) {
-    if (result.verdict == Verdict::Fail) wrong.insert(result.name);
-  }
-  return std::all_of(before.results.begin(), before.results.end(), [&](const ResultJudgement& result) {
-    return result.verdict != Verdict::Fail || wrong.contains(result.name);
-  });
-}
+// The run with inner values as outputs, and the verdict on each node in it.
+class ExposedRun {
+ public:
+  ExposedRun(const PreparedCase& prepared, const Runner& runner) : prepared_(prepared), runner_(runner) {
+    const LoadedGraph exposed = with_inner_outputs(prepared.job().whole());
+    const std::vector<Tensor>& inputs = prepared.inputs;
+    runnable_ = exposed;
+    msconv::make_runnable(runnable_, std::vector<std::optional<Tensor>>(inputs.begin(), inputs.end()));
+    results_ = runner.run({runnable_, inputs, prepared.numerics, &exposed});
 
-std::vector<Finding> wrong_nodes_of(const PreparedCase& prepared, const Runner& runner, const Judgement& before) {
-  const LoadedGraph exposed = with_inner_outputs(prepared.job().whole());
-  LoadedGraph runnable = exposed;
-  msconv::make_runnable(runnable, std::vector<std::optional<Tensor>>(prepared.inputs.begin(), prepared.inputs.end()));
-  const std::vector<Tensor> results = runner.run({runnable, prepared.inputs, prepared.numerics, &exposed});
-  const std::vector<std::optional<Tensor>> actual(results.begin(), results.end());
-  const Judgement from_inputs = judge(runnable.graph, prepared.inputs, actual, prepared.numerics);
-  if (!fails_as_before(from_inputs, before)) return {};
-
-  HeldValues values;
-  const Graph& graph = exposed.graph;
-  for (size_t i = 0; i < graph.inputs.size(); ++i) values.tensors.emplace(graph.inputs[i], prepared.inputs[i]);
-  std::set<std::string_view> strays;
-  for (const ResultJudgement& result : from_inputs.results) {
-    if (result.index < graph.outputs.size()) values.tensors.emplace(graph.outputs[result.index], results[result.index]);
-    if (result.verdict == Verdict::Fail) strays.insert(result.name);
+    for (size_t i = 0; i < inputs.size(); ++i) values_.tensors.emplace(exposed.graph.inputs[i], inputs[i]);
+    const std::vector<msconv::Result> listed = results_of(runnable_.graph);
+    for (size_t i = 0; i < listed.size(); ++i) {
+      if (!listed[i].is_fake && !listed[i].is_overwritten_input) values_.tensors.emplace(listed[i].value, results_[i]);
+    }
+    plain_ = without_assignments(exposed);
+    pieces = judge_nodes(plain_, values_, prepared.numerics).pieces;
   }
 
-  const LoadedGraph plain = without_assignments(exposed);
+  // The names of the values that lie outside the radius which they have from the kernel's inputs on.
+  std::set<std::string> strays() const {
+    std::set<std::string> names;
+    for (const ResultJudgement& result : judged(runnable_, prepared_.inputs, results_).results) {
+      if (result.verdict == Verdict::Fail) names.insert(result.name);
+    }
+    return names;
+  }
+
+  Judgement run_alone(const GraphPiece& piece) {
+    std::vector<Tensor> inputs;
+    inputs.reserve(piece.inputs.size());
+    for (const ValueId id : piece.inputs)
+      inputs.push_back(values_.load(id).reshaped(sizes_of(plain_.graph.type(id).shape)));
+    const LoadedGraph alone{graph_of(plain_.graph, piece), plain_.target};
+    const LoadedGraph runnable = runnable_piece(plain_, piece, inputs);
+    return judged(runnable, inputs, runner_.run({runnable, inputs, prepared_.numerics, &alone}));
+  }
+
+  NodeRef node_of(const PieceJudgement& outcome) const { return file_node(plain_.graph, outcome.piece.nodes.back()); }
+
+  std::vector<PieceJudgement> pieces;
+
+ private:
+  Judgement judged(const LoadedGraph& kernel, std::span<const Tensor> inputs,
+                   const std::vector<Tensor>& results) const {
+    return judge(kernel.graph, inputs, std::vector<std::optional<Tensor>>(results.begin(), results.end()),
+                 prepared_.numerics);
+  }
+
+  const PreparedCase& prepared_;
+  const Runner& runner_;
+  LoadedGraph runnable_;
+  LoadedGraph plain_;
+  std::vector<Tensor> results_;
+  HeldValues values_;
+};
+
+std::vector<Finding> wrong_nodes_of(const ExposedRun& run, const Judgement& before) {
+  // A runner that corrupts a result by its position, or only when it fuses, says nothing of these nodes.
+  const std::set<std::string> strays = run.strays();
+  const auto is_mended = [&](const ResultJudgement& result) {
+    return result.verdict == Verdict::Fail && !strays.contains(result.name);
+  };
+  if (std::any_of(before.results.begin(), before.results.end(), is_mended)) return {};
+
   std::vector<Finding> findings;
-  for (const PieceJudgement& piece : judge_nodes(plain, values, prepared.numerics).pieces) {
+  for (const PieceJudgement& outcome : run.pieces) {
     // A fusing device may hand on a wider value than it shows. The next node then looks wrong, but does not stray.
-    const std::vector<ResultJudgement>& own = piece.judgement.results;
+    const std::vector<ResultJudgement>& own = outcome.judgement.results;
     const auto wrong = std::find_if(own.begin(), own.end(), [&](const ResultJudgement& result) {
       return result.verdict == Verdict::Fail && strays.contains(result.name);
     });
@@ -100,27 +135,59 @@ std::vector<Finding> wrong_nodes_of(const PreparedCase& prepared, const Runner& 
       message += fmt::format("; {} is {}, expected {}", msconv::to_string(worst->position), worst->actual_text,
                              worst->expected_text);
     }
-    findings.push_back({file_node(plain.graph, piece.piece.nodes.back()), std::move(message)});
+    findings.push_back({run.node_of(outcome), std::move(message)});
   }
   return findings;
 }
 
 }  // namespace
 
-void name_wrong_nodes(const PreparedCase& prepared, const Runner& runner, CaseReport& report) {
+bool has_inner_values(const PreparedCase& prepared) {
   const Graph& graph = prepared.as_read.graph;
   const auto computes = [](const Node& node) { return !is_assignment(node); };
-  const bool has_choice = std::count_if(graph.nodes.begin(), graph.nodes.end(), computes) > 1;
-  if (graph.is_model() || !prepared.runner_model.empty() || !has_choice) return;
+  return !graph.is_model() && prepared.runner_model.empty() &&
+         std::count_if(graph.nodes.begin(), graph.nodes.end(), computes) > 1;
+}
+
+void name_wrong_nodes(const PreparedCase& prepared, const Runner& runner, CaseReport& report) {
+  if (!has_inner_values(prepared)) return;
   std::vector<Finding> findings;
   try {
-    findings = wrong_nodes_of(prepared, runner, report.judgement);
+    findings = wrong_nodes_of(ExposedRun(prepared, runner), report.judgement);
   } catch (const msconv::Error&) {
     return;  // A hand-written kernel has no other outputs to give, and the fail stands without them.
   }
   for (const Finding& finding : findings) report.culprits.push_back(finding.node);
   report.judgement.findings.insert(report.judgement.findings.begin(), findings.begin(), findings.end());
   if (!findings.empty()) add_picture(prepared, {}, report);
+}
+
+void judge_each_node(const PreparedCase& prepared, const Runner& runner, CaseReport& report) {
+  ExposedRun run(prepared, runner);
+  Judgement nodes{.verdict = Verdict::Fail};
+  size_t judged = 0;
+  for (PieceJudgement& outcome : run.pieces) {
+    if (outcome.verdict() == Verdict::Fail) outcome.judgement = run.run_alone(outcome.piece);
+    if (outcome.verdict() == Verdict::Error) continue;
+    ++judged;
+    if (outcome.verdict() == Verdict::Fail) {
+      nodes.findings.push_back({run.node_of(outcome), "is wrong when run alone, though no final result shows it"});
+    }
+    for (ResultJudgement& result : outcome.judgement.results) {
+      result.index = report.judgement.results.size() + report.fake_outputs + nodes.results.size();
+      nodes.results.push_back(std::move(result));
+    }
+  }
+  if (!nodes.findings.empty()) {
+    report.node_by_node = {judged, std::move(report.judgement.results)};
+    report.judgement = std::move(nodes);
+    report.verdict = Verdict::Fail;
+  } else if (judged > 0) {
+    report.judgement.findings.push_back(
+        {run.node_of(run.pieces.back()),
+         fmt::format("up to here, {} of {} nodes were judged on the runner's own inputs to them, and none is wrong",
+                     judged, run.pieces.size())});
+  }
 }
 
 }  // namespace msverify

@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <compare>
+#include <iterator>
+#include <limits>
 
 #include "libconvert/ops/algorithms.h"
 #include "libconvert/support/error.h"
 #include "libverify/inputs/analysis.h"
+#include "libverify/inputs/fitted_families.h"
 #include "libverify/inputs/model_inputs.h"
 #include "libverify/inputs/recipe.h"
 #include "libverify/inputs/whole_numbers.h"
@@ -47,6 +50,7 @@ constexpr double kSmallGraph = 1 << 20;
 // A large graph may well be zero on all inputs, so only this many tries go to results that are merely zero.
 constexpr int kTriesForHollowResults = 2;
 constexpr int64_t kSparseFamilyPeriod = 4;
+constexpr int64_t kNanPeriod = 37;  // A prime, so that the NaNs of one row do not lie under those of the last.
 
 // What is wrong with a set of inputs, the worst kind first. Less is better.
 struct Flaws {
@@ -172,6 +176,27 @@ class Maker {
     }
   }
 
+  // A lone number would make every result NaN, so it gets one only where there is nothing larger.
+  void add_nans() {
+    std::vector<size_t> chosen;
+    const Analysis analysis = analyse(0);
+    std::copy_if(free_.begin(), free_.end(), std::back_inserter(chosen), [&](size_t i) {
+      return is_float(type(i).dtype) && size(i) > 0 && !analysis.need(i).generator && !analysis.need(i).is_index;
+    });
+    if (std::any_of(chosen.begin(), chosen.end(), [&](size_t i) { return size(i) > 1; })) {
+      std::erase_if(chosen, [&](size_t i) { return size(i) == 1; });
+    } else if (!chosen.empty()) {
+      chosen = {chosen[seed_ % chosen.size()]};
+    }
+    for (const size_t i : chosen) {
+      const auto first = static_cast<int64_t>((seed_ + 11 * i) % static_cast<uint64_t>(std::min(size(i), kNanPeriod)));
+      for (int64_t at = first; at < size(i); at += kNanPeriod) {
+        inputs_.tensors[i].set_number(at, std::numeric_limits<double>::quiet_NaN());
+      }
+      inputs_.recipes[i] += ", some NaN";
+    }
+  }
+
   bool make_again(const std::function<bool(std::span<const Tensor>)>& was_chosen) {
     for (size_t attempt = 0; attempt < kCandidates.size(); ++attempt) {
       make_candidate(analyse(attempt), attempt);
@@ -263,7 +288,9 @@ Inputs complete_inputs(const Graph& graph, std::span<const std::optional<Tensor>
                        const msref::Numerics& numerics) {
   const bool is_for_long_sums =
       std::find(kLongSumFamilies.begin(), kLongSumFamilies.end(), options.family) != kLongSumFamilies.end();
-  const Family* family = options.family.empty() || is_for_long_sums ? nullptr : &family_named(options.family);
+  const Family* family = options.family.empty() || is_for_long_sums || options.family == kNanFamily
+                             ? nullptr
+                             : &family_named(options.family);
   Maker maker(graph, given, options, numerics);
   if (maker.is_complete()) return maker.take();
   if (is_for_long_sums) {
@@ -273,6 +300,7 @@ Inputs complete_inputs(const Graph& graph, std::span<const std::optional<Tensor>
   } else if (!options.was_chosen || !maker.make_again(options.was_chosen)) {
     maker.make_best();
   }
+  if (options.family == kNanFamily) maker.add_nans();
   return maker.take();
 }
 

@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "libverify/inputs/long_sums.h"
+#include "libverify/inputs/fitted_families.h"
 
 namespace msverify {
 namespace {

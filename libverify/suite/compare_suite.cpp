@@ -106,11 +106,12 @@ class CompareSuite {
     if (stands_in) options.runner_model = path;
     const std::string& judged = stands_in ? request_.against.path : path;
 
-    SideBySide side_by_side(judged, options);
+    SideBySide side_by_side(judged, options, request_.wants_each_node);
+    const bool takes_turns = cases_per_item_ > 1 || request_.wants_each_node;
     std::vector<CaseReport> reports;
     reports.reserve(cases_per_item_);
     for (size_t i = 0; i < cases_per_item_ && (i == 0 || !stops_the_run(reports.back())); ++i) {
-      reports.push_back(cases_per_item_ > 1 ? side_by_side.compare(*request_.runners[i]) : judge(judged, options));
+      reports.push_back(takes_turns ? side_by_side.compare(*request_.runners[i]) : judge(judged, options));
       reports.back().setting.path = path;
     }
     return reports;

@@ -23,6 +23,7 @@ struct CompareRequest {
   Source against;  // With runners, FILE --against SOURCE is SOURCE --runner-model FILE.
 
   uint64_t draws = 1;
+  bool wants_each_node = false;
   bool fails_fast = false;
   size_t most_at_once = SIZE_MAX;
   std::optional<Shard> shard;

@@ -17,11 +17,23 @@ from .frameworks import judge_torch, onnxruntime_back_end
 from .population import Subject, draw_population
 from .trials import Trial, judge, on_primitives
 
-LIVE_AKG_KERNELS = 24
+LIVE_AKG_KERNELS = 16
 NUMPY = on_primitives(Evaluator())
-SPECIAL = ("--data", "special")
+WITH_NAN = ("--data", "nan")
+EACH_NODE = "--each-node"
+EACH_NODE_CONTROLS = 4  # One graph in so many.
 # An emulation that has nothing to change would only repeat NumPy's run.
 CHANGED_BY = {"sums": {"ReduceSum", "MatMul", "BatchMatMul", "AddN"}, "fused": {"Mul"}}
+
+
+def retry_by_nodes(trials: Sequence[Trial], flags: Sequence[str]) -> None:
+    """Gives the faults that were missed to --each-node, on the same inputs."""
+    missed = [trial for trial in tables.visible(trials) if not tables.fails(trial)]
+    for seed in {trial.report["seed"] for trial in missed}:
+        group = [trial for trial in missed if trial.report["seed"] == seed]
+        again = judge([Trial(trial.subject, trial.fault) for trial in group], NUMPY, seed, EACH_NODE, *flags)
+        for trial, retry in zip(group, again, strict=True):
+            trial.is_caught_by_nodes = tables.fails(retry)
 
 
 @dataclass
@@ -57,13 +69,23 @@ class Study:
     def run_faults(self) -> None:
         """A NaN can be lost only on inputs that have one."""
         ordinary: list[Trial] = []
-        special: list[Trial] = []
+        with_nan: list[Trial] = []
         for trial in self.evaluated():
             for fault in plant_faults(trial.primitives, random.Random(f"{self.seed} {trial.subject.name}")):
-                (special if fault.kind == LOST_NAN else ordinary).append(Trial(trial.subject, fault))
-        self.faulty = judge(ordinary, NUMPY, self.next_seed()) + judge(special, NUMPY, self.next_seed(), *SPECIAL)
-        controls = [Trial(trial.subject) for trial in special]
-        self.correct["NumPy, `--data special`"] = judge(controls, NUMPY, self.seed, *SPECIAL)
+                (with_nan if fault.kind == LOST_NAN else ordinary).append(Trial(trial.subject, fault))
+        for trials, flags in ((ordinary, ()), (with_nan, WITH_NAN)):
+            self.faulty += judge(trials, NUMPY, self.next_seed(), *flags)
+            retry_by_nodes(trials, flags)
+        controls = [Trial(trial.subject) for trial in with_nan]
+        self.correct["NumPy, `--data nan`"] = judge(controls, NUMPY, self.seed, *WITH_NAN)
+
+    def run_each_node(self) -> None:
+        """The back ends that fuse are the ones whose inner values could mislead."""
+        kernels = [subject for subject in self.subjects if "op_desc" in subject.description]
+        for turn, name in enumerate(("fused multiply-add", "fused in fp64")):
+            trials = list(map(Trial, kernels[turn::EACH_NODE_CONTROLS]))
+            back_end = on_primitives(EMULATIONS[name])
+            self.correct[f"Emulation: {name}, `{EACH_NODE}`"] = judge(trials, back_end, self.next_seed(), EACH_NODE)
 
     def run_torch(self) -> None:
         self.correct["PyTorch"] = judge_torch(self.trials(), self.next_seed(), torch_python())
@@ -104,6 +126,7 @@ def run_study(share: float, seed: int, verbose: bool) -> None:
     study.run_numpy()
     study.run_faults()
     study.run_emulations()
+    study.run_each_node()
     study.run_torch()
     study.run_onnxruntime()
     known_faults = study.run_akg(round(share * LIVE_AKG_KERNELS))

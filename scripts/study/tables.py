@@ -40,7 +40,7 @@ def was_run(trial: Trial) -> bool:
 
 
 def fails_at_once(trial: Trial) -> bool:
-    return fails(trial) and not trial.report["extra_draws"]
+    return fails(trial) and not trial.report["extra_draws"] and "node_by_node" not in trial.report
 
 
 def tolerance_rates(trials: Sequence[Trial]) -> list[str]:
@@ -96,11 +96,25 @@ def by_kind(trials: Sequence[Trial]) -> list[tuple[str, Sequence[Trial]]]:
 def print_detection(trials: Sequence[Trial]) -> None:
     def row(name: str, seen: Sequence[Trial]) -> list[object]:
         ours = [sum(not fails(trial) for trial in seen), rate(seen, fails), rate(seen, fails_at_once)]
+        ours.append(rate(seen, lambda trial: fails(trial) or trial.is_caught_by_nodes))
         return [name, len(seen), *ours, *tolerance_rates(seen)]
 
     rows = [row(kind, visible(part)) for kind, part in by_kind(trials)]
+    real = [trial for trial in visible(trials) if trial.subject.source in ("corpus", "composite")]
+    rows.append(row("Those in corpus kernels and composites", real))
     rows.append(row("All, in ULP of the result's root mean square or more", visible(trials, 1)))
-    table([f"Over {VISIBLE_ULPS} ULP in float32", "Faults", "Missed", "Caught", "On the first draw", *TOLERANCES], rows)
+    table(
+        [
+            f"Over {VISIBLE_ULPS} ULP in float32",
+            "Faults",
+            "Missed",
+            "Caught",
+            "On the first draw",
+            "`--each-node`",
+            *TOLERANCES,
+        ],
+        rows,
+    )
     table(
         ["Caught in kernels with float16 steps", "float32 results", "float16 results"],
         [
@@ -148,5 +162,6 @@ def print_cases(title: str, trials: Iterable[Trial]) -> None:
         nodes = "".join(f", {node['op']} {node['name']}" for node in trial.report["failing_nodes"])
         problems = (result.get("problem") for result in trial.report["results"])
         cause = trial.refusal or trial.report["error"] or next(filter(None, problems), "")
-        outcome = cause or f"{trial.report['worst_ratio']:.3g} radii{nodes}"
+        outcome = cause or f"{trial.verdict}, {trial.report['worst_ratio']:.3g} radii{nodes}"
+        outcome += "; caught by --each-node" if trial.is_caught_by_nodes else ""
         print(f"{title}: {trial.subject.name}, seed {trial.report['seed']}{fault}{ulps}: {outcome}")

@@ -60,6 +60,7 @@ class Trial:
     changes: dict[str, tuple[float, float]] = field(default_factory=dict)  # By type; see ulps_between().
 
     report: dict[str, Any] = field(default_factory=dict)  # The case in msverify's.
+    is_caught_by_nodes = False  # A fault that was missed, and then failed under --each-node.
 
     @property
     def verdict(self) -> str:
@@ -105,8 +106,9 @@ def answer(directory: Path, trials: Sequence[Trial], back_end: BackEnd) -> bool:
         return False
     for i in case.primitives.judged():
         np.save(directory / f"out{i}.npy", results[i])
-    # After a fail, msverify asks for the inner values too. The tolerances get no say on those.
-    if trial.primitives is None or len(case.primitives.outputs) == len(trial.primitives.outputs):
+    # msverify may go on to ask for inner values, or for one node. The tolerances get no say on those.
+    first = trial.primitives or case.primitives
+    if (len(first.ops), len(first.outputs)) == (len(case.primitives.ops), len(case.primitives.outputs)):
         observe(trial, case, results)
     return True
 

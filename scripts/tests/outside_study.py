@@ -21,6 +21,7 @@ class Slice(unittest.TestCase):
         cls.study.run_numpy()
         cls.study.run_faults()
         cls.study.run_emulations()
+        cls.study.run_each_node()
         cls.study.run_onnxruntime()
 
     def test_no_correct_back_end_fails(self):

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 
-from harness import FAIL, PASS, TROUBLE, ProgramTest, kernel, node, tensor
+from harness import FAIL, PASS, TROUBLE, UNDECIDED, ProgramTest, kernel, node, tensor
 
 # Runs graph.json op by op. Its argument is Python that may change the operands `xs` of node `name`.
 RUNNER = """
@@ -150,3 +150,55 @@ class WrongNodes(FollowUpTest):
             case = self.judged(update(), fault, status=FAIL)
             self.assertIn({"name": "out", "op": "Add"}, case["failing_nodes"])
             self.assertNotIn("half", json.dumps(case["failing_nodes"]))
+
+
+def hidden_step():
+    """out = (x * 0.5) * 1e-9 + y, where rounding hides the first product."""
+    x, y, half, tiny, out = (tensor(name, [4, 8]) for name in ("x", "y", "half", "tiny", "out"))
+    nodes = [
+        node("Mul", [x, constant(0.5)], half),
+        node("Mul", [half, constant(1e-9)], tiny),
+        node("Add", [tiny, y], out),
+    ]
+    return kernel([x, y], nodes, [out])
+
+
+class EachNode(FollowUpTest):
+    FAULT = "if name == 'half': xs[1] *= 1.00001"
+
+    def test_it_fails_a_node_that_no_result_shows(self):
+        self.judged(hidden_step(), self.FAULT)
+        case = self.judged(hidden_step(), self.FAULT, "--each-node", status=FAIL)
+        self.assertEqual(case["failing_nodes"], [{"name": "half", "op": "Mul"}])
+        self.assertIn("--each-node", case["repeat"])
+
+    def test_a_node_that_is_right_alone_does_not_fail(self):
+        case = self.judged(hidden_step(), self.FAULT.replace(":", " and len(graph['op_desc']) > 1:"), "--each-node")
+        self.assertIn("3 of 3 nodes", case["findings"][0]["message"])
+
+    def test_it_does_not_pass_what_the_runner_would_not_show(self):
+        self.judged(hidden_step(), "assert len(graph['output_desc']) == 1", "--each-node", status=TROUBLE)
+        self.msverify("compare", "k.json", "--outputs", ".", "--each-node", status=TROUBLE, says=["needs a runner"])
+
+    def test_an_undecided_kernel_is_looked_into_unasked(self):
+        x, half, minus, out = (tensor(name, [4, 8]) for name in ("x", "half", "minus", "out"))
+        nodes = [node("Mul", [x, constant(0.3)], half), node("Mul", [x, constant(-0.3)], minus)]
+        cancelling = kernel([x], [*nodes, node("Add", [half, minus], out)], [out])
+        self.judged(cancelling, status=UNDECIDED)
+        case = self.judged(cancelling, "if name != 'out': xs[1] *= 1.001", status=FAIL)
+        self.assertEqual([each["name"] for each in case["failing_nodes"]], ["half", "minus"])
+
+
+class LostNan(FollowUpTest):
+    def test_a_nan_that_is_lost_after_a_sum_of_squares_is_caught(self):
+        x, squares, total, out = (
+            tensor("x", [8, 20]),
+            tensor("squares", [8, 20]),
+            tensor("sum", [8]),
+            tensor("out", [8]),
+        )
+        nodes = [node("Mul", [x, x], squares), node("ReduceSum", [squares], total, axis=[1], keep_dims=False)]
+        graph = kernel([x], [*nodes, node("Mul", [total, constant(0.5)], out)], [out])
+        self.assertIn("some NaN", self.judged(graph, "pass", "--data", "nan")["inputs"][0]["recipe"])
+        case = self.judged(graph, "if name == 'out': xs[0][np.isnan(xs[0])] = 0", "--data", "nan", status=FAIL)
+        self.assertEqual(case["failing_nodes"], [{"name": "out", "op": "Mul"}])
