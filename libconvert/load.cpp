@@ -218,12 +218,14 @@ LoadedGraph parse_graph(std::string_view text, const std::string& path, const Lo
   return graph_from_json(std::move(root), path, options);
 }
 
-LoadedGraph read_graph(const std::string& path, const LoadOptions& options) {
+LoadedGraph read_graph(const std::string& path, const LoadOptions& options) try {
   const FileKind kind = recognise(path);
   if (kind.format == Format::KernelJson) return parse_graph(read_file(path), path, options);
   Diagnostics diagnostics;
   Graph graph = read_model(path, kind, diagnostics);
   return with_options(std::move(graph), std::move(diagnostics), path, options);
+} catch (const std::bad_alloc&) {
+  throw Error(path + ": out of memory while reading the file");
 }
 
 void check(LoadedGraph& loaded, std::span<const std::optional<Tensor>> inputs) { check_graph(loaded, inputs); }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <filesystem>
 #include <limits>
 #include <optional>
@@ -174,7 +175,9 @@ FileKind kind_of_text(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
   if (!text.starts_with('{')) return is_protobuf_text(text) ? FileKind{Format::Ge, Encoding::Text} : FileKind{};
   // A graph kernel has "op_desc", and a single operator has neither key.
-  const auto has = [&](std::string_view key) { return text.find(key) != std::string_view::npos; };
+  const auto has = [&](std::string_view key) {
+    return memmem(text.data(), text.size(), key.data(), key.size()) != nullptr;  // find() stops at every quote.
+  };
   const bool is_ge = !has("\"op_desc\"") && has("\"graph\"") && has("\"op\"");
   return is_ge ? FileKind{Format::Ge, Encoding::Json} : FileKind{};
 }

@@ -68,7 +68,7 @@ class JsonBuilder {
   }
 
   Json build() {
-    if (text_.size() > kMaxValues) count_values();
+    if (text_.size() > kMaxValues) require_limits();
     const char* end = text_.data() + text_.size();
     nlohmann::json::sax_parse(SharedCursor{&read_}, SharedCursor{&end}, this);
     // The parser takes a zero byte for the end of the text.
@@ -133,9 +133,14 @@ class JsonBuilder {
 
   size_t offset() const { return static_cast<size_t>(read_ - text_.data()); }
 
-  // Before any is built. Each value or member but the outermost follows a comma or an opening bracket.
-  void count_values() {
+  [[noreturn]] static void refuse_depth(Location where) {
+    throw JsonError(where, fmt::format("the JSON is nested more than {} levels deep", kMaxJsonDepth));
+  }
+
+  // Before any value is built. Each value or member but the outermost follows a comma or an opening bracket.
+  void require_limits() {
     size_t count = 1;
+    int depth = 0;
     bool is_expected = false;
     bool is_in_string = false;
     for (const char *at = text_.data(), *end = at + text_.size(); at < end; ++at) {
@@ -148,6 +153,9 @@ class JsonBuilder {
       if (c == '\\' && at + 1 < end) ++at;
       if (c == '"') is_in_string = !is_in_string;
       is_expected = !is_in_string && (c == ',' || c == '[' || c == '{');
+      if (!is_in_string && (c == ']' || c == '}')) --depth;
+      if (is_expected && c != ',' && ++depth > kMaxJsonDepth)
+        refuse_depth(locate(static_cast<size_t>(at - text_.data())));
     }
   }
 
@@ -192,9 +200,7 @@ class JsonBuilder {
   template <typename Container>
   bool open() {
     Json& json = next_value();
-    if (open_.size() == kMaxJsonDepth) {
-      throw JsonError(json.where, fmt::format("the JSON is nested more than {} levels deep", kMaxJsonDepth));
-    }
+    if (open_.size() == kMaxJsonDepth) refuse_depth(json.where);
     json.value_.emplace<Container>();
     open_.push_back(&json);
     return true;

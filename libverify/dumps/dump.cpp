@@ -215,6 +215,8 @@ Dump open_dump(const std::string& path, const DumpChoice& choice) {
     }
   } catch (const fs::filesystem_error& error) {
     throw Error(fmt::format("{}: {}", error.path1().string(), error.code().message()));
+  } catch (const std::bad_alloc&) {
+    throw Error(path + ": out of memory while reading the dump");
   }
   if (dump.operators.empty() && dump.parameters.empty()) {
     throw Error(dump.unreadable.empty() ? dump.folder + ": the dump holds no operator" : dump.unreadable.front());

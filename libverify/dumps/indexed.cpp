@@ -131,6 +131,10 @@ class MsprobeCall {
       return for_each_part(value, label,
                            [&](const Json& part, const std::string& name) { add(part, name, slot, tensors); });
     }
+    constexpr size_t kLongestName = 4096;  // Each tensor has its own copy.
+    if (op_.name.size() + label.size() > kLongestName) {
+      throw JsonError(value.where, fmt::format("the keys that lead here have more than {} bytes", kLongestName));
+    }
     DumpTensor& tensor = tensors.emplace_back();
     tensor.slot = slot;
     tensor.label = label;

@@ -5,6 +5,7 @@ import os
 import resource
 import shutil
 import struct
+import unittest
 import zipfile
 import zlib
 
@@ -49,6 +50,10 @@ class KernelJson(LimitTest):
         self.graph_refused("k.json", "{", "over the limit of 256 MiB", size=(256 << 20) + 1)
         self.graph_refused("k.json", "[" * 100_000, "nested more than 64 levels", FAIL)
         self.graph_refused("k.json", "[" + '{"":1},' * (MOST_VALUES // 2) + "1]", "more than 8000000 values", FAIL)
+
+    @unittest.skipIf(HAS_ASAN, "needs the cap")
+    def test_a_file_within_the_limits_that_the_memory_cannot_hold(self):
+        self.graph_refused("k.json", "[" + '{"":1},' * 3_000_000 + "1]", "out of memory")
 
     def test_commas_in_a_string_are_no_values(self):
         self.call("msconv", "check", self.write("k.json", elementwise("Add") | {"note": '"' + "," * MOST_VALUES}))
@@ -247,6 +252,8 @@ class Dumps(LimitTest):
         for shape, cause in (([1] * 65, "65 axes"), ([0, HUGE, HUGE], "2^58"), ("[" * 100, "more than 64 levels")):
             index.write_text(text.replace("[1]", str(shape)))
             self.dump_refused(cause, "dump.json")
+        self.write(index, {"data": {"call": {"output": {"k" * 1_000_000: [1] * 10_000}}}})
+        self.dump_refused("more than 4096 bytes", "dump.json")
 
     def test_tables(self):
         table = write_statistic_csv(self.dir / "d", NEGATION)
