@@ -144,7 +144,7 @@ class PlaceFinder {
 
   static std::string block_text(int64_t start, int64_t size) {
     const int64_t block = int64_t{1} << std::countr_zero(static_cast<uint64_t>(start));
-    return block >= std::max(size - start, kSmallestBlock) ? fmt::format(", in blocks of {}", block) : "";
+    return block >= std::max(size - start, kSmallestBlock) ? fmt::format(", past a multiple of {}", block) : "";
   }
 
   void add_tails(int64_t (PlaceFinder::*start_of)(const Extent&, int64_t) const) {

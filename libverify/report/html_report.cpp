@@ -184,35 +184,34 @@ class HtmlPage {
     }
     return table(
         "cases", "Cases",
-        {{"Verdict", 104, true}, {"Case"}, {"Runner", 170}, {"Worst ratio", 112, true}, {"Cause"}, {"Pattern"}}, rows);
+        {{"Verdict", 104, true}, {"Case", 250}, {"Runner", 150}, {"Worst ratio", 112, true}, {"Cause"}, {"Pattern"}},
+        rows);
   }
 
   // Those that do not pass come first, each in its order of execution.
   std::string node_table() const {
     std::vector<std::string> rows;
     size_t total = 0;
+    const bool names_cases = order_.size() > 1;
     for (const bool passes : {false, true}) {
       for (const size_t index : order_) {
         for (const ResultView& result : view_.cases[index].results) {
           if ((result.outcome == Outcome::Pass) != passes || ++total > kMostNodeRows) continue;
           const std::string node = result.node == result.name ? result.node : result.node + " → " + result.name;
-          rows.push_back(verdict_cell(result.outcome) + name_cell(index) + text_cell(node) + text_cell(result.op) +
-                         text_cell(result.type) + ratio_cell(result.ratio) + R"(<td class="number">)" +
-                         (result.outside ? std::to_string(*result.outside) : "") + text_cell(result.pattern_kind));
+          rows.push_back(verdict_cell(result.outcome) + (names_cases ? name_cell(index) : "") + text_cell(node) +
+                         text_cell(result.op) + text_cell(result.type) + ratio_cell(result.ratio) +
+                         R"(<td class="number">)" + (result.outside ? std::to_string(*result.outside) : "") +
+                         text_cell(result.pattern_kind));
         }
       }
     }
     if (rows.empty()) return "";
-    return table("nodes",
-                 total > rows.size() ? fmt::format("Nodes: {} of {}; --csv has all", rows.size(), total) : "Nodes",
-                 {{"Verdict", 104, true},
-                  {"Case"},
-                  {"Node"},
-                  {"Operator", 140},
-                  {"Type", 190},
-                  {"Worst ratio", 112, true},
-                  {"Outside", 92, true},
-                  {"Pattern", 88}},
+    std::vector<Column> columns{
+        {"Verdict", 104, true}, {"Node"},       {"Operator", 140}, {"Type", 190}, {"Worst ratio", 112, true},
+        {"Outside", 92, true},  {"Pattern", 88}};
+    if (names_cases) columns.insert(columns.begin() + 1, {"Case"});
+    const bool is_cut = total > rows.size();
+    return table("nodes", is_cut ? fmt::format("Nodes: {} of {}; --csv has all", rows.size(), total) : "Nodes", columns,
                  rows);
   }
 

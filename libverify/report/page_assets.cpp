@@ -50,6 +50,7 @@ pre.repeat { color: #f1f5f9; background: #1e293b; user-select: all; }
          border-radius: 3px; background: var(--wash); }
 .key .suspect, .key .inherits { border-style: dashed; }
 .figures { display: flex; flex-wrap: wrap; gap: 4px 28px; margin: 6px 0 12px; }
+.figures > div { display: flex; flex: 1 1 260px; flex-wrap: wrap; gap: 0 20px; align-content: start; }
 .figures .key i { margin: 0 3px -2px 0; border-color: var(--line); }
 figure { max-width: 100%; margin: 0; }
 figure svg { max-width: 100%; fill: var(--dim); font-size: 11px; }
@@ -68,7 +69,7 @@ figcaption { color: var(--dim); font-size: 12px; font-weight: 600; }
 .table > div { max-height: 480px; overflow: auto; border: 1px solid var(--line); border-radius: 8px; background: #fff; }
 .table input { width: 280px; max-width: 100%; margin: 0 10px 6px 0; padding: 5px 9px; border: 1px solid var(--line);
                border-radius: 6px; font: inherit; }
-table { width: 100%; min-width: 900px; border-collapse: collapse; table-layout: fixed; font-size: 13px; }
+table { width: 100%; min-width: 1000px; border-collapse: collapse; table-layout: fixed; font-size: 13px; }
 th { position: sticky; top: 0; background: #eef1f5; text-align: left; }
 th, td { padding: 5px 10px; vertical-align: top; }
 td { border-top: 1px solid #eef1f5; }

@@ -127,6 +127,19 @@ void tell_draws_apart(ReportView& view) {
   }
 }
 
+// A fault that many cases share shows in these counts.
+void count_patterns(ReportView& view) {
+  std::map<std::string_view, size_t> counts;
+  for (const CaseView& each : view.cases) {
+    for (const ResultView& result : each.results) {
+      if (!result.pattern_kind.empty()) ++counts[result.pattern_kind];
+    }
+  }
+  std::string text;
+  for (const auto& [kind, count] : counts) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count, kind);
+  if (!text.empty() && view.cases.size() > 1) view.summary.remarks.push_back("patterns: " + text);
+}
+
 void add_remarks(const Json& report, ReportView& view) {
   std::vector<std::string>& remarks = view.summary.remarks;
   const auto note_count = [&](std::string_view key, std::string_view noun, std::string_view state) {
@@ -135,7 +148,7 @@ void add_remarks(const Json& report, ReportView& view) {
   };
   note_count("not_run", "case", "not run after the fail");
   note_count("unchanged_but_wrong", "case", "unchanged but wrong");
-  note_count("skipped_files", "file", "skipped, holding no graph");
+  note_count("skipped_files", "other file", "skipped");
   if (std::any_of(view.cases.begin(), view.cases.end(), [](const CaseView& each) { return each.is_emulated; })) {
     remarks.emplace_back("results come from emulation, not from a device");
   }
@@ -159,6 +172,7 @@ ReportView view_of(const Json& report, const std::string& command, const std::ve
   for (const Json& json : report.at("cases").as_array()) add_case(json, report, view);
   tell_draws_apart(view);
   add_remarks(report, view);
+  count_patterns(view);
   return view;
 }
 

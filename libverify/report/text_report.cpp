@@ -253,12 +253,13 @@ class CompareText {
     const Sharpness& sharpness = result.sharpness;
     if (sharpness.elements == 0) return "nothing, since the tensor is empty";
     if (sharpness.not_finite == sharpness.elements) return "little: every expected value may be NaN or infinite";
+    if (batch_.has_tolerances()) return "faults beyond the tolerance";
     const double relative = sharpness.median_relative_radius;
     std::string text = fmt::format("a relative fault of {:.2g} in half the elements", 2 * relative);
     if (relative == 0)
       text = sharpness.median_radius == 0 ? "any fault in half the elements" : "faults beyond the bound";
     if (std::isinf(relative)) text = "no fault in most elements";
-    text += fmt::format("; median {} {:.2g}", bound(), sharpness.median_radius);
+    text += fmt::format("; median radius {:.2g}", sharpness.median_radius);
     if (sharpness.zeros == sharpness.elements) text += "; every expected value is zero";
     if (sharpness.not_finite > 0) text += fmt::format("; {} may not be finite", sharpness.not_finite);
     return text;

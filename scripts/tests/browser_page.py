@@ -2,7 +2,7 @@
 
     python -m unittest discover -s scripts/tests -p browser_page.py
 
-It leaves screenshots in the folder that MSVERIFY_SCREENSHOTS names, if that is set.
+It leaves screenshots in the folder that MSVERIFY_SCREENSHOTS names, if that is set, with the pages.
 """
 
 import html
@@ -68,6 +68,7 @@ class Browser(ProgramTest):
         page, probed = self.dir / "r.html", self.dir / "probed.html"
         if folder := os.environ.get("MSVERIFY_SCREENSHOTS"):
             self.chromium(page, f"--screenshot={Path(folder).resolve()}/{cases}-cases.png")
+            shutil.copy(page, Path(folder) / f"{cases}-cases.html")
         probed.write_text(page.read_text() + PROBE)
         seen = json.loads(html.unescape(re.search("<title>(.*?)</title>", self.chromium(probed, "--dump-dom"))[1]))
         print(f"{cases} cases, {page.stat().st_size} bytes, milliseconds: {seen['milliseconds']}", file=sys.stderr)

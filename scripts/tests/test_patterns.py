@@ -59,7 +59,7 @@ class Planted(ProgramTest):
         self.assert_named(
             "tail",
             [
-                ("[992:], the last 8 of 1000, in blocks of 32", (1000,), wrong_at(S[992:])),
+                ("[992:], the last 8 of 1000, past a multiple of 32", (1000,), wrong_at(S[992:])),
                 ("[1024:], the last 1 of 1025", (1025,), wrong_at(S[-1])),
                 ("[:,32:], the last 5 of 37", (9, 37), wrong_at(S[:, 32:]), "float16"),
                 ("[:,16:], the last 1 of 17", (6, 17), wrong_at(S[:, 16])),

@@ -120,6 +120,7 @@ class Formats(ReportTest):
         self.assertRegex(
             self.read("r.md"), "^## ERROR: msverify compare, 4 cases: 1 pass, 1 fail, 1 undecided, 1 error"
         )
+        self.assertIn("patterns: 1 tail", self.read("r.md"))
         self.assertRegex(self.read("r.html"), "<body>\n<header[^>]*><h1><b>ERROR</b>")
 
         texts = [text, " ".join(Page(self.read("r.html")).texts), self.read("r.md"), self.read("r.csv")]
