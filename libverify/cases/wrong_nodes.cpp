@@ -182,6 +182,7 @@ void judge_each_node(const PreparedCase& prepared, const Runner& runner, CaseRep
     report.node_by_node = {judged, std::move(report.judgement.results)};
     report.judgement = std::move(nodes);
     report.verdict = Verdict::Fail;
+    add_picture(prepared, {}, report);
   } else if (judged > 0) {
     report.judgement.findings.push_back(
         {run.node_of(run.pieces.back()),
