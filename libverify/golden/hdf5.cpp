@@ -39,6 +39,14 @@ Hdf5Handle file_access() {
   return access;
 }
 
+// A case's objects are read once. The cache counts their size on disk, and would hold over 100 MiB of them in memory.
+void keep_cache_small(hid_t access) {
+  H5AC_cache_config_t cache{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+  H5Pget_mdc_config(access, &cache);
+  cache.initial_size = cache.min_size = cache.max_size = size_t{256} << 10;
+  H5Pset_mdc_config(access, &cache);
+}
+
 Hdf5Handle creation(hid_t kind) {
   Hdf5Handle properties(H5Pcreate(kind));
   H5Pset_obj_track_times(properties, false);
@@ -139,6 +147,7 @@ Hdf5Object Hdf5Object::create_file(const std::string& path, const std::string& s
 
 Hdf5Object Hdf5Object::open_file(const std::string& path) {
   const Hdf5Handle access = file_access();
+  keep_cache_small(access);
   return {H5Fopen(path.c_str(), H5F_ACC_RDONLY, access), path, "", false};
 }
 
