@@ -1,6 +1,9 @@
+#include <algorithm>
+
 #include "apps/msverify/case_flags.h"
 #include "apps/msverify/report_flags.h"
 #include "apps/msverify/shard_flag.h"
+#include "libconvert/support/open_file.h"
 #include "libverify/suite/merge.h"
 
 namespace app {
@@ -14,6 +17,12 @@ class Merge : public Command {
   }
 
   ExitStatus run() override {
+    for (const std::string& report : reports_.paths()) {
+      const auto is_replaced = [&](const std::string& part) { return msconv::is_same_file(part, report); };
+      if (std::any_of(paths_.begin(), paths_.end(), is_replaced)) {
+        throw msconv::Error(report + " is given as a part, which a report must not replace; name another file");
+      }
+    }
     const msverify::MergedReport merged = msverify::merge_parts(paths_);
     if (!reports_.silences_text()) print_lines(msverify::merged_text(merged, verbose_));
     reports_.name_command("msverify " + merged.command);

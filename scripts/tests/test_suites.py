@@ -1,6 +1,7 @@
 """Large suites: cases side by side, shards, `report merge`, and golden cases as CTest tests."""
 
 import json
+import re
 import shutil
 import subprocess
 import unittest
@@ -136,6 +137,16 @@ class ShardTest(SuiteTest):
         self.msverify("report", "merge", "part1.json", "part2.json", "part3.json", status=FAIL, says=says)
         self.merged_as_one_run(3, *arguments, "--fail-fast", status=FAIL)
 
+    def test_every_format_is_that_of_one_run(self):
+        self.write_suite(wrong=(0, 1, 2), count=3)
+        parts = self.shards(2, "compare", "k", *SATURATING)
+        for stem, command in {"one": ("compare", "k", *SATURATING), "merged": ("report", "merge", *parts)}.items():
+            flags = [f"--{kind}={stem}.{kind}" for kind in ("junit", "csv", "markdown", "html")]
+            self.msverify(*command, *flags, status=FAIL)
+        for kind in ("junit", "csv", "markdown", "html"):
+            one, merged = ((self.dir / f"{stem}.{kind}").read_text() for stem in ("one", "merged"))
+            self.assertEqual(re.sub(r' time="[^"]*"', "", merged), re.sub(r' time="[^"]*"', "", one))
+
     def test_the_merge_has_the_status_of_one_run(self):
         self.write_suite(wrong=(3, 8))
         self.assertEqual(
@@ -191,6 +202,12 @@ class WrongPartTest(SuiteTest):
         self.refused("part1.json", "gone.json", "part3.json", says=["gone.json: cannot read", "shard 2/3 is missing"])
         shutil.copy(self.dir / "part2.json", self.dir / "copy.json")
         self.refused(*self.parts, "copy.json", says=["copy.json: shard 2/3 is repeated: part2.json"])
+
+    def test_a_part_is_not_replaced(self):
+        self.msverify(
+            "report", "merge", *self.parts, "--csv", "./part2.json", status=TROUBLE, says=["must not replace"]
+        )
+        self.msverify("report", "merge", *self.parts, says=["6 cases: 6 pass"])
 
     def test_truncated_or_edited(self):
         text, part = (self.dir / "part2.json").read_text(), self.read("part2.json")
