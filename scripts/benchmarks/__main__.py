@@ -25,6 +25,7 @@ from . import (
     memory,
     models,
     products,
+    scaling,
     startup,
     stored_results,
     threads,
@@ -63,6 +64,7 @@ SECTIONS = (
     Section("fault", fault.bench),
     Section("dumps", dumps.bench),
     Section("verdicts", verdicts.bench, needs_corpus=True),
+    Section("scaling", scaling.bench),
 )
 
 
@@ -96,6 +98,7 @@ def parse_options() -> Options:
     flag("--min-elements", type=positive, default=2**20, help="in a kernel's largest tensor (default: 2^20)")
     flag("--max-elements", type=positive, default=2**25, help="in a kernel's largest tensor (default: 2^25)")
     flag("--share", type=float, default=1, help="of the graphs, for the section verdicts (default: %(default)s)")
+    flag("--nodes", type=positive, default=2000, help="in the smaller graphs of scaling (default: %(default)s)")
     flag("--dump-mib", type=positive, default=2048, help="the size of each dump (default: %(default)s)")
     flag("--ge-ops", type=Path, metavar="DIR", help="a folder of GE headers, for the section ops")
     return parser.parse_args()
