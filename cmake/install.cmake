@@ -11,6 +11,7 @@ install(FILES cmake/msverifyConfig.cmake cmake/MsverifyGolden.cmake "${PROJECT_B
 
 install(DIRECTORY schemas/ DESTINATION share/msverify/schemas FILES_MATCHING PATTERN "*.schema.json"
   PATTERN profiles EXCLUDE PATTERN proto EXCLUDE)
+install(PROGRAMS scripts/slurm/msverify-slurm DESTINATION share/msverify/slurm)
 install(FILES README.md LICENSE DESTINATION share/doc/msverify)
 install(DIRECTORY docs DESTINATION share/doc/msverify)
 
