@@ -182,41 +182,14 @@ std::vector<Tensor> judge_node_by_node(const PreparedCase& prepared, const Runne
   return results;
 }
 
-void judge_case(const std::string& path, const Runner* runner, const CaseOptions& options, CaseReport& report) {
-  const PreparedCase prepared = prepare_case(path, runner, options, report.setting);
-  report.seconds = prepared.reading_seconds;
-  if (runner != nullptr) {
-    judge_runner(prepared, *runner, options, report);
-    follow_up(prepared, *runner, options, report);
-  } else {
-    judge_files(prepared, options, report);
-  }
-}
+// Of the runner. One that shows inner values has no release of its own, so the reference may begin while it starts.
+enum class Description { Awaited, LeftToTheJudge };
 
-}  // namespace
-
-CaseOptions options_for_file(CaseOptions options, const std::string& path) {
-  const size_t slash = path.rfind('/');
-  const std::string directory = slash == std::string::npos ? "." : path.substr(0, slash);
-  const std::string file = path.substr(slash + 1);
-  const std::string name = file.substr(0, file.rfind('.'));
-  for (std::string* pattern : {&options.inputs_path, &options.outputs_path, &options.runner_model}) {
-    for (size_t at = 0; (at = pattern->find('{', at)) != std::string::npos;) {
-      const std::string mark = pattern->substr(at, pattern->find('}', at) - at + 1);
-      const bool is_known = mark == "{dir}" || mark == "{name}";
-      const std::string& part = mark == "{dir}" ? directory : name;
-      if (is_known) pattern->replace(at, mark.size(), part);
-      at += is_known ? part.size() : 1;
-    }
-  }
-  return options;
-}
-
-PreparedCase prepare_case(msconv::LoadedGraph loaded, msconv::GivenTensors given, const Runner* runner,
-                          const CaseOptions& options, CaseSetting& setting) {
+PreparedCase prepare_graph(msconv::LoadedGraph loaded, msconv::GivenTensors given, const Runner* runner,
+                           Description description, const CaseOptions& options, CaseSetting& setting) {
   begin_setting(loaded.graph.path, runner, options, setting);
-  if (runner != nullptr) {
-    setting.runner = runner->name(loaded.target);
+  if (runner != nullptr) setting.runner = runner->name(loaded.target);
+  if (runner != nullptr && description == Description::Awaited) {
     setting.runner_info = runner->info();
     default_to_release(setting.runner_info.release, options, loaded);
   }
@@ -252,8 +225,8 @@ PreparedCase prepare_case(msconv::LoadedGraph loaded, msconv::GivenTensors given
           options.runner_model};
 }
 
-PreparedCase prepare_case(const std::string& path, const Runner* runner, const CaseOptions& options,
-                          CaseSetting& setting) {
+PreparedCase prepare_file(const std::string& path, const Runner* runner, Description description,
+                          const CaseOptions& options, CaseSetting& setting) {
   begin_setting(path, runner, options, setting);
   if (runner != nullptr) runner->warm_up();
   msconv::LoadedGraph loaded = msconv::read_graph(path, options.load);
@@ -263,9 +236,51 @@ PreparedCase prepare_case(const std::string& path, const Runner* runner, const C
     const Stopwatch stopwatch(reading_seconds);
     given = msconv::read_inputs(options.inputs_path, loaded.graph);
   }
-  PreparedCase prepared = prepare_case(std::move(loaded), std::move(given), runner, options, setting);
+  PreparedCase prepared = prepare_graph(std::move(loaded), std::move(given), runner, description, options, setting);
   prepared.reading_seconds = reading_seconds;
   return prepared;
+}
+
+void judge_case(const std::string& path, const Runner* runner, const CaseOptions& options, CaseReport& report) {
+  const bool can_wait = runner != nullptr && runner->shows_inner_values();
+  const Description description = can_wait ? Description::LeftToTheJudge : Description::Awaited;
+  const PreparedCase prepared = prepare_file(path, runner, description, options, report.setting);
+  report.seconds = prepared.reading_seconds;
+  if (runner != nullptr) {
+    judge_runner(prepared, *runner, options, report);
+    follow_up(prepared, *runner, options, report);
+  } else {
+    judge_files(prepared, options, report);
+  }
+}
+
+}  // namespace
+
+CaseOptions options_for_file(CaseOptions options, const std::string& path) {
+  const size_t slash = path.rfind('/');
+  const std::string directory = slash == std::string::npos ? "." : path.substr(0, slash);
+  const std::string file = path.substr(slash + 1);
+  const std::string name = file.substr(0, file.rfind('.'));
+  for (std::string* pattern : {&options.inputs_path, &options.outputs_path, &options.runner_model}) {
+    for (size_t at = 0; (at = pattern->find('{', at)) != std::string::npos;) {
+      const std::string mark = pattern->substr(at, pattern->find('}', at) - at + 1);
+      const bool is_known = mark == "{dir}" || mark == "{name}";
+      const std::string& part = mark == "{dir}" ? directory : name;
+      if (is_known) pattern->replace(at, mark.size(), part);
+      at += is_known ? part.size() : 1;
+    }
+  }
+  return options;
+}
+
+PreparedCase prepare_case(msconv::LoadedGraph loaded, msconv::GivenTensors given, const Runner* runner,
+                          const CaseOptions& options, CaseSetting& setting) {
+  return prepare_graph(std::move(loaded), std::move(given), runner, Description::Awaited, options, setting);
+}
+
+PreparedCase prepare_case(const std::string& path, const Runner* runner, const CaseOptions& options,
+                          CaseSetting& setting) {
+  return prepare_file(path, runner, Description::Awaited, options, setting);
 }
 
 Judgement judge_results(const PreparedCase& prepared, std::span<const Tensor> results, const CaseOptions& options) {
@@ -283,6 +298,7 @@ std::vector<Tensor> judge_runner(const PreparedCase& prepared, const Runner& run
     add_picture(prepared, options, report);
     return results;
   }
+  report.setting.runner_info = runner.info();
   std::vector<Tensor> results = run_or_explain(prepared, runner, options, report);
   {
     const Stopwatch stopwatch(report.seconds);

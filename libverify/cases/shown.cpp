@@ -131,8 +131,9 @@ std::vector<Tensor> judge_shown_run(const PreparedCase& prepared, const Runner& 
   const msconv::LoadedGraph whole = prepared.job().whole();
   const Graph& runnable = prepared.loaded.graph;
   const std::unique_ptr<ShownRun> run = runner.run_showing(prepared.job(), whole.graph);
-  // Each of our two long steps goes side by side with one of the runner's.
+  // Each of our two long steps goes side by side with one of the runner's, the first also with its start.
   const std::vector<Tensor> expected = msref::run_reference(runnable, prepared.inputs, prepared.numerics);
+  report.setting.runner_info = runner.info();
   ValueSource& values = run->values();
   run->begin_untouched();
   const auto start = std::chrono::steady_clock::now();

@@ -98,7 +98,9 @@ Json AdapterRunner::reply(std::string_view on_error, double least_seconds) const
 }
 
 std::string AdapterRunner::fresh_directory(std::string_view name) const {
-  found();
+  // The first case need not wait for the framework's import: its request follows the one for the description.
+  warm_up();
+  if (!absence_.empty() || has_unfinished_case_) found();
   // The reply to a case that was given up must not pass for the next one's.
   if (std::exchange(has_unfinished_case_, false)) child_.stop();
   if (!child_.is_running()) {  // Starting again after a time-out is not part of the case's time.
@@ -114,6 +116,7 @@ void AdapterRunner::begin_case(const std::string& directory, bool is_alone) cons
 }
 
 std::vector<msconv::Tensor> AdapterRunner::finish_case(const Job& job, const std::string& directory) const {
+  found();
   has_unfinished_case_ = false;
   reply("cannot run it");
   return read_case_results(job, directory, spelling_);

@@ -120,6 +120,7 @@ class OnnxRuntime final : public AdapterRunner {
   OnnxRuntime(const std::string& python, const RunnerOptions& options)
       : AdapterRunner("onnxruntime", python, options, python_environment()) {}
 
+  const msconv::Profile* chip(const msconv::Target& /*target*/) const override { return &msconv::find_chip(""); }
   bool takes_runner_model() const override { return true; }
   bool shows_inner_values() const override { return true; }
 

@@ -1,9 +1,11 @@
 """The runner onnxruntime, on small models. A wrapper around the real package plants the faults of a runtime."""
 
+import importlib
 import json
 import os
 import shlex
 import sys
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -64,6 +66,33 @@ class Models(OnnxTest):
         (self.dir / "deep").mkdir()
         onnx.save(layers(), self.dir / "deep/m.onnx", save_as_external_data=True, location="weights")
         self.assertEqual(len(self.case("deep/m.onnx", *RUNNER)["results"]), 6)
+
+    def save_wide_layers(self, name, second_scale=1):
+        random = np.random.default_rng(0)
+        weights = {"v": random.normal(0, 0.1, (64, 300)), "w": random.normal(0, 0.1, (300, 64)) * second_scale}
+        nodes = [op("MatMul", "x,v", "a"), op("MatMul", "a,w", "b"), op("Tanh", "b", "y")]
+        weights = {key: weight.astype("float32") for key, weight in weights.items()}
+        return self.save(model(nodes, [value("x", [4, 64])], [value("y", [4, 64])], weights), name)
+
+    def test_large_weights_stay_in_their_file(self):
+        self.enterContext(mock.patch.object(sys, "path", [*sys.path, str(ROOT / "scripts/adapter")]))
+        expose = importlib.import_module("msverify_adapter.onnx_wire").expose
+        path = self.dir / self.save_wide_layers("m.onnx")
+        encoded, _ = expose(str(path), {b"a"}, set(), copies_weights=False)
+        self.assertLess(len(encoded), 1000)
+        exposed = onnx.load_from_string(encoded)
+        onnx.load_external_data_for_model(exposed, str(self.dir))
+        weights = [[each.raw_data for each in proto.graph.initializer] for proto in (exposed, onnx.load(path))]
+        self.assertEqual(*weights)
+
+    def test_large_weights_behind_links(self):
+        (self.dir / "links").mkdir()
+        faulty = self.dir / self.save_wide_layers("faulty.onnx", 1.01)
+        (self.dir / "links/soft.onnx").symlink_to(faulty)
+        (self.dir / "links/hard.onnx").hardlink_to(self.dir / self.save_wide_layers("twin.onnx", 1.01))
+        source = self.save_wide_layers("m.onnx")
+        for other in (faulty, "links/soft.onnx", "links/hard.onnx"):
+            self.assertEqual(failing(self.case(source, "--runner-model", other, *RUNNER, status=FAIL)), ["b"])
 
     def test_outputs_that_no_node_gives(self):
         nodes = [op("Neg", "x", "a"), op("Abs", "a", "y")]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import mmap
+import os
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -10,9 +12,16 @@ from .case import Refusal
 
 # Field numbers of onnx.proto.
 MODEL_GRAPH = 7
-GRAPH_NODE, GRAPH_OUTPUT = 1, 12
+GRAPH_NODE, GRAPH_INITIALIZER, GRAPH_OUTPUT = 1, 5, 12
 NODE_INPUT, NODE_OUTPUT, NODE_OP_TYPE = 1, 2, 4
 VALUE_NAME = 1
+TENSOR_RAW_DATA, TENSOR_EXTERNAL_DATA, TENSOR_DATA_LOCATION = 9, 13, 14
+ENTRY_KEY, ENTRY_VALUE = 1, 2
+EXTERNAL = 1
+
+# Smaller tensors may be shapes or settings, whose elements shape inference must see.
+LARGE_TENSOR_BYTES = 2**16
+MOST_TENSOR_FIELDS = 64  # With more, it lists its elements one by one.
 
 VARINT, LENGTH_DELIMITED = 0, 2
 FIXED_SIZES = {1: 8, 5: 4}
@@ -22,6 +31,7 @@ class Field(NamedTuple):
     number: int
     payload: memoryview
     encoded: memoryview
+    offset: int  # Of the payload, in the file.
 
 
 def read_varint(data: memoryview, at: int) -> tuple[int, int]:
@@ -33,7 +43,7 @@ def read_varint(data: memoryview, at: int) -> tuple[int, int]:
     raise Refusal("the model is not valid protobuf")
 
 
-def fields(message: memoryview) -> Iterator[Field]:
+def fields(message: memoryview, offset: int = 0) -> Iterator[Field]:
     end = 0
     while end < len(message):
         begin = end
@@ -47,7 +57,7 @@ def fields(message: memoryview) -> Iterator[Field]:
             end = start + FIXED_SIZES.get(key & 7, len(message))
         if end > len(message):
             raise Refusal("the model is not valid protobuf")
-        yield Field(key >> 3, message[start:end], message[begin:end])
+        yield Field(key >> 3, message[start:end], message[begin:end], offset + start)
 
 
 def varint(value: int) -> bytes:
@@ -81,7 +91,23 @@ def with_identities(node: Field, results: Collection[bytes]) -> bytes:
     return b"".join(encode(GRAPH_NODE, each) for each in [b"".join(kept), *added])
 
 
-def expose(path: str, wanted: Collection[bytes], rounded: Collection[bytes]) -> tuple[bytes, int]:
+def left_in_file(tensor: Field, path: str) -> bytes | memoryview:
+    """The initializer, with its elements as external data that lies where they already do."""
+    parts = list(itertools.islice(fields(tensor.payload, tensor.offset), MOST_TENSOR_FIELDS))
+    raw = [part for part in parts if part.number == TENSOR_RAW_DATA]
+    is_external = any(part.number == TENSOR_EXTERNAL_DATA for part in parts)
+    if len(parts) == MOST_TENSOR_FIELDS or is_external or len(raw) != 1:
+        return tensor.encoded
+    place = {"location": os.path.basename(path), "offset": str(raw[0].offset), "length": str(len(raw[0].payload))}
+    pieces = [bytes(part.encoded) for part in parts if part.number not in (TENSOR_RAW_DATA, TENSOR_DATA_LOCATION)]
+    for key, value in place.items():
+        entry = encode(ENTRY_KEY, key.encode()) + encode(ENTRY_VALUE, os.fsencode(value))
+        pieces.append(encode(TENSOR_EXTERNAL_DATA, entry))
+    pieces.append(varint(TENSOR_DATA_LOCATION << 3 | VARINT) + varint(EXTERNAL))
+    return encode(GRAPH_INITIALIZER, b"".join(pieces))
+
+
+def expose(path: str, wanted: Collection[bytes], rounded: Collection[bytes], copies_weights: bool) -> tuple[bytes, int]:
     """The model with each wanted result of a node as a further output, and how many outputs it had before.
 
     On the CPU, onnxruntime computes float16 nodes in float32 and hands the wide value on, even if it is an output too.
@@ -89,12 +115,15 @@ def expose(path: str, wanted: Collection[bytes], rounded: Collection[bytes]) -> 
     """
     with open(path, "rb") as file:
         model = list(fields(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))))
-    graph = [field for part in model if part.number == MODEL_GRAPH for field in fields(part.payload)]
+    graph = [field for part in model if part.number == MODEL_GRAPH for field in fields(part.payload, part.offset)]
     outputs = [name for field in graph if field.number == GRAPH_OUTPUT for name in names(field.payload, VALUE_NAME)]
 
     pieces: list[bytes | memoryview] = []
     found: list[bytes] = []
     for field in graph:
+        if field.number == GRAPH_INITIALIZER and not copies_weights and len(field.payload) > LARGE_TENSOR_BYTES:
+            pieces.append(left_in_file(field, path))
+            continue
         results = names(field.payload, NODE_OUTPUT) if field.number == GRAPH_NODE else []
         found += [name for name in results if name in wanted]
         narrow = [name for name in results if name in rounded]

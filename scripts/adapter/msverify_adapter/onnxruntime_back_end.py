@@ -5,6 +5,7 @@ If the case has the file more/shown.json, the values that it lists are exposed, 
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import platform
@@ -63,11 +64,20 @@ def is_as_declared(array: Array, entry: Json) -> bool:
     return is_tensor and array.dtype == entry["dtype"] and (list(array.shape) or [1]) == (entry["shape"] or [1])
 
 
-def run_shown(case: Case, path: str, request: Json) -> list[Array | None]:
+def open_shown_session(path: str, request: Json) -> tuple[Any, int]:
+    """With it comes the number of the model's own outputs."""
     wanted = {entry["name"].encode() for entry in request["values"]}
     rounded = {entry["name"].encode() for entry in request["values"] if entry["dtype"] == "float16"}
-    model, own_outputs = expose(path, wanted, rounded)
-    session = open_session(model, path)
+    # Weights that stay in the file are mapped, and not copied three times. onnxruntime refuses that for some links.
+    with contextlib.suppress(Exception):
+        model, own_outputs = expose(path, wanted, rounded, copies_weights=False)
+        return open_session(model, path), own_outputs
+    model, own_outputs = expose(path, wanted, rounded, copies_weights=True)
+    return open_session(model, path), own_outputs
+
+
+def run_shown(case: Case, path: str, request: Json) -> list[Array | None]:
+    session, own_outputs = open_shown_session(path, request)
     outputs = [each.name for each in session.get_outputs()]
     values = dict(zip(outputs, session.run(None, feeds_for(session, case))))
     for entry in request["values"]:
