@@ -12,6 +12,17 @@ namespace {
 
 using msconv::kFractalSide;
 
+// A border is often too narrow to be worth a call.
+void copy_piece(const double* from, int64_t count, double* to) {
+  if (count > 3) {
+    std::copy_n(from, count, to);
+    return;
+  }
+  to[0] = from[0];
+  to[count / 2] = from[count / 2];
+  to[count - 1] = from[count - 1];
+}
+
 // Each row of the result is a row of each operand in turn.
 class Concat final : public Kernel {
  public:
@@ -27,17 +38,22 @@ class Concat final : public Kernel {
     const auto after = std::upper_bound(starts_.begin(), starts_.end(), begin % width);
     auto part = static_cast<size_t>(after - starts_.begin()) - 1;
     int64_t position = begin;
+    std::fill_n(out.radius, count, 0.0);
     for (size_t visited = 0; visited < operands.size() && position < begin + count; ++visited) {
       const int64_t first = elements_before(position, part);
       const int64_t size = elements_before(begin + count, part) - first;
       const Tile tile = operands[part].read(first, size);
       const int64_t part_width = starts_[part + 1] - starts_[part];
       const int64_t first_piece = part_width - first % part_width;
-      int64_t target = position - begin;
-      for (int64_t done = 0, piece = first_piece; done < size; done += piece, piece = part_width) {
-        copy(tile, static_cast<size_t>(done), static_cast<size_t>(std::min(piece, size - done)), out.from(target));
-        target += piece + width - part_width;
-      }
+      const auto interleave = [&](const double* from, double* to) {
+        int64_t target = position - begin;
+        for (int64_t done = 0, piece = first_piece; done < size; done += piece, piece = part_width) {
+          copy_piece(from + done, std::min(piece, size - done), to + target);
+          target += piece + width - part_width;
+        }
+      };
+      interleave(tile.mid, out.mid);
+      if (tile.radius != zero_radii()) interleave(tile.radius, out.radius);
       position += first_piece;
       part = (part + 1) % operands.size();
     }
