@@ -110,6 +110,20 @@ PairMetrics measure_vectors(const T* actual, const T* expected, size_t count, do
 
 }  // namespace
 
+// Returns how many it has converted, which may be none.
+size_t widen_halves(const uint16_t* halves, size_t count, bool is_bfloat16, float* out) {
+  const hn::ScalableTag<float> d;
+  size_t i = 0;
+  const auto widen = [&](auto narrow) HWY_ATTR {
+    const auto* from = reinterpret_cast<const hn::TFromD<decltype(narrow)>*>(halves);
+    for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d))
+      hn::StoreU(hn::PromoteTo(d, hn::LoadU(narrow, from + i)), d, out + i);
+  };
+  if (is_bfloat16) widen(hn::Rebind<hwy::bfloat16_t, decltype(d)>());
+  if (!is_bfloat16 && kHasFloat16) widen(hn::Rebind<hwy::float16_t, decltype(d)>());
+  return i;
+}
+
 // `count` fills whole vectors.
 PairMetrics measure_floats(const float* actual, const float* expected, size_t count, double rtol, double atol) {
   return measure_vectors(actual, expected, count, rtol, atol);
@@ -125,6 +139,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace msverify {
 
+HWY_EXPORT(widen_halves);
 HWY_EXPORT(measure_floats);
 HWY_EXPORT(measure_doubles);
 
@@ -165,9 +180,9 @@ template <typename T>
 const T* elements_as(const Tensor& tensor, size_t first, size_t count, Buffer<T>& buffer) {
   if (tensor.dtype() == (std::is_same_v<T, float> ? DType::Float32 : DType::Float64)) return tensor.data<T>() + first;
   if constexpr (std::is_same_v<T, float>) {
-    Buffer<double> wide;
-    widen(tensor, first, count, wide.data());
-    msref::vector::narrow(DType::Float32, wide.data(), count, buffer.data());
+    const bool is_bfloat16 = tensor.dtype() == DType::BFloat16;
+    size_t i = HWY_DYNAMIC_DISPATCH(widen_halves)(tensor.data<uint16_t>() + first, count, is_bfloat16, buffer.data());
+    for (; i < count; ++i) buffer[i] = static_cast<float>(tensor.number(static_cast<int64_t>(first + i)));
   } else {
     widen(tensor, first, count, buffer.data());
   }

@@ -29,8 +29,8 @@ class Pair:
     def arrays(self) -> tuple[Array, Array]:
         """They differ by rounding, so that no side has a failure to describe."""
         random = np.random.default_rng(0)
-        expected = random.standard_normal(2**self.exponent, "float32")
-        actual = expected * (1 + np.float32(2e-7) * random.standard_normal(expected.size, "float32"))
+        expected = random.standard_normal(2**self.exponent)
+        actual = expected * (1 + float(np.finfo(self.dtype).eps) * random.uniform(-2, 2, expected.size))
         return actual.astype(self.dtype), expected.astype(self.dtype)
 
 
@@ -41,7 +41,7 @@ def polygraphy_timer(actual: Array, expected: Array) -> Callable[[], float]:
     comparator, logger = (importlib.import_module(f"polygraphy.{name}") for name in ("comparator", "logger"))
     logger.G_LOGGER.module_severity = logger.G_LOGGER.CRITICAL
     sides = [comparator.IterationResult({"y": array}, runner_name="runner") for array in (actual, expected)]
-    compare = comparator.SimpleCompareFunc(rtol=1e-3 if actual.dtype == "float16" else None)
+    compare = comparator.SimpleCompareFunc(rtol=1e-2 if actual.dtype == "float16" else None)
     return timer(lambda: compare(*sides))
 
 

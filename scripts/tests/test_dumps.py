@@ -278,6 +278,18 @@ class Metrics(DumpTest):
             for column, value in wanted.items():
                 np.testing.assert_allclose(float(row[column]), float(value), rtol=1e-9, err_msg=f"{dtype} {column}")
 
+    def test_every_narrow_type_is_widened_exactly_on_any_number_of_threads(self):
+        bits = np.resize(np.arange(2**16, dtype="uint16"), 2**20 + 5)
+        pairs = {"float16": bits.view("float16"), "bfloat16": (bits.astype("uint32") << 16).view("float32")}
+        for dtype in ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"):
+            pairs[dtype] = np.random.default_rng(0).integers(np.iinfo(dtype).min, np.iinfo(dtype).max, 5003, dtype)
+        for dtype, values in pairs.items():
+            with np.errstate(invalid="ignore"):
+                np.save(self.dir / "wide.npy", values.astype("float32" if "float" in dtype else "float64"))
+            (bits if "float" in dtype else values).tofile(self.dir / "narrow.bin")
+            for threads in (1, 2) if "float" in dtype else (1,):
+                self.diff("narrow.bin", "wide.npy", "--dtype", dtype, "--atol", 0, "--threads", threads)
+
     def test_a_name_is_no_formula(self):
         np.save(self.dir / "=1+1,x.npy", np.float32([-1, -2]))
         (row,) = self.table("=1+1,x.npy", "=1+1,x.npy")
