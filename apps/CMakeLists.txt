@@ -17,8 +17,9 @@ add_program(msconv convert TBB::tbb)
 add_program(msverify verify TBB::tbb)
 if(CMAKE_CROSSCOMPILING_EMULATOR)
   list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
-  file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/emulated-msverify" FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
-    CONTENT "#!/bin/sh\nexec '${emulator}' '$<TARGET_FILE:msverify>' \"$@\"\n")
+  file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/emulated-msverify"
+    CONTENT "#!/bin/sh\nexec '${emulator}' '$<TARGET_FILE:msverify>' \"$@\"\n"
+    FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
 endif()
 
 # msverify finds the Python adapter from its own path, so the build tree is laid out as an installation is.
