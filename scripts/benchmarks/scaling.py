@@ -69,7 +69,7 @@ def measure(command: Command, folder: Path) -> tuple[float, int]:
 
 def reporting(failing_run: str) -> list[Command]:
     flags = ["-v", *(f"--{name} report.{name}" for name in FORMATS)]
-    return [Command("reporting", f"{failing_run} {flag}", (FAIL,)) for flag in flags]
+    return [Command("reporting", f"{failing_run} {flag}", (FAIL, UNDECIDED)) for flag in flags]
 
 
 def running(graph: str) -> list[Command]:
