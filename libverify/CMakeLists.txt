@@ -21,6 +21,6 @@ set_source_files_properties(inputs/draw.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(verify PRIVATE "${HDF5_ARCHIVE}" "${SZIP_ARCHIVE}" "${AEC_ARCHIVE}" "${ZLIB_LIBRARY}" ${CMAKE_DL_LIBS})
 set_source_files_properties(golden/hdf5.cpp PROPERTIES COMPILE_OPTIONS "-isystem${HDF5_INCLUDE_DIR}")
 set_source_files_properties(golden/golden_file.cpp PROPERTIES COMPILE_DEFINITIONS "MSVERIFY_VERSION=\"${PROJECT_VERSION}\"")
-optimise_lightly(calibrate dumps/matching golden report runners suite versions)
+optimise_lightly(calibrate dumps/matching golden reduce sweep report runners suite versions)
 
 add_component_tests(verify_tests SOURCES ${tests} LIBRARIES verify TBB::tbb)

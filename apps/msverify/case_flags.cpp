@@ -27,6 +27,13 @@ void add_range(const std::string& text, msverify::InputOptions& options) {
   if (!options.ranges.emplace(name, range).second) throw Error(fmt::format("'{}' is given twice", name));
 }
 
+Argument::Accept tolerance_into(std::optional<double>& tolerance) {
+  return [&tolerance](const std::string& text) {
+    tolerance = parse_finite(text);
+    if (*tolerance < 0) throw Error(fmt::format("'{}' is negative", text));
+  };
+}
+
 Colour colour_of(Verdict verdict) {
   if (verdict == Verdict::Pass) return Colour::Green;
   return verdict == Verdict::Undecided ? Colour::Yellow : Colour::Red;
@@ -111,6 +118,12 @@ std::vector<std::string> RunnerFlags::chosen() const {
     throw Error(fmt::format("{} needs --runner ascend", has_model ? "--om" : "--precision-mode"));
   }
   return spellings_;
+}
+
+void add_tolerance_options(Arguments& arguments, msverify::ClassicTolerance& classic) {
+  arguments.option("--rtol", "X", "Pass within atol + rtol * |expected|, in place of the radius",
+                   tolerance_into(classic.rtol));
+  arguments.option("--atol", "X", "See --rtol; the one not given is 0", tolerance_into(classic.atol));
 }
 
 void add_timeout_option(Arguments& arguments, msverify::RunnerOptions& options) {

@@ -54,6 +54,7 @@ class RunnerFlags {
 // The limit holds for as long as the result lives. 0 sets none.
 std::shared_ptr<void> limit_threads(int threads);
 
+void add_tolerance_options(Arguments& arguments, msverify::ClassicTolerance& classic);  // --rtol and --atol.
 void add_timeout_option(Arguments& arguments, msverify::RunnerOptions& options);
 void add_precision_mode_option(Arguments& arguments, msverify::RunnerOptions& options);
 

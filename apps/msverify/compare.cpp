@@ -18,13 +18,6 @@ namespace {
 using msconv::Error;
 using msverify::Verdict;
 
-Argument::Accept tolerance_into(std::optional<double>& tolerance) {
-  return [&tolerance](const std::string& text) {
-    tolerance = parse_finite(text);
-    if (*tolerance < 0) throw Error(fmt::format("'{}' is negative", text));
-  };
-}
-
 class Compare : public Command {
   void declare(Arguments& arguments) override {
     Arguments settings;
@@ -56,9 +49,7 @@ class Compare : public Command {
     arguments.flag("--each-node", "Also judge each node of a kernel, on the runner's own inputs to it", each_node_);
     arguments.option("--jobs", "N", "Judge at most N cases at once; by default, one for each thread",
                      [this](const std::string& text) { jobs_ = parse_count(text, 1, 100000); });
-    arguments.option("--rtol", "X", "Pass within atol + rtol * |expected|, in place of the radius",
-                     tolerance_into(batch_.classic.rtol));
-    arguments.option("--atol", "X", "See --rtol; the one not given is 0", tolerance_into(batch_.classic.atol));
+    add_tolerance_options(arguments, batch_.classic);
     arguments.flag("--allow-undecided", "Exit 0 for undecided", allow_undecided_);
     arguments.flag("--fail-fast", "Stop at the first fail", fail_fast_);
   }

@@ -95,7 +95,7 @@ def take_arguments(function: Callable[..., Any], attrs: Json) -> Json:
 
 
 def call_primitive(node: Node, operands: list[Tensor]) -> Any:
-    primitive = find_primitive(node.op)
+    primitive = find_primitive(node.op.removeprefix("ms."))
     attrs = dict(node.attrs)
     if "format" in attrs or (node.family == "normalisation" and node.inputs and node.inputs[0].layout == "NHWC"):
         attrs.setdefault("data_format", "NHWC" if node.inputs[0].layout == "NHWC" else attrs["format"])
