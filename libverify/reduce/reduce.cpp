@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "libconvert/support/text.h"
+#include "libverify/cases/follow_up.h"
 #include "libverify/reduce/graph_file.h"
 #include "libverify/reduce/script.h"
 #include "libverify/reduce/search.h"
@@ -38,6 +39,26 @@ Extent extent_of(const Specimen& specimen, bool counts_zeros = true) {
   return extent;
 }
 
+bool is_failure(const CaseReport& report) {
+  return report.verdict == Verdict::Fail || report.verdict == Verdict::Error;
+}
+
+// `compare` may fail only on a further draw for a long sum, or in a node of a kernel that is undecided as a whole.
+void look_further(Trial& trial, const Runner& runner, CaseOptions& options) {
+  CaseReport further = trial.report;
+  follow_up(*trial.prepared, runner, options, further);
+  const auto draw = std::find_if(further.extra_draws.begin(), further.extra_draws.end(),
+                                 [](const ExtraDraw& each) { return each.is_reported; });
+  if (further.verdict == Verdict::Fail && draw != further.extra_draws.end()) {
+    options.generation.family = draw->family;
+    Trial drawn = Trial::prepare(further.setting.path, {}, runner, options);
+    drawn.run(runner, options);
+    if (drawn.prepared) trial = std::move(drawn);
+  } else {
+    trial.report = std::move(further);
+  }
+}
+
 Trial first_failure(const std::string& path, const Runner& runner, ReduceOptions& options, size_t& runs) {
   for (;; ++options.cases.generation.seed) {
     Trial trial = Trial::prepare(path, {}, runner, options.cases);
@@ -45,8 +66,8 @@ Trial first_failure(const std::string& path, const Runner& runner, ReduceOptions
     if (has_errors(diagnostics)) throw msconv::InvalidGraph(path, diagnostics);
     trial.run(runner, options.cases);
     if (!trial.prepared || is_runner_missing(trial.report)) throw msconv::Error(trial.report.error);
-    const Verdict verdict = trial.report.verdict;
-    if (++runs == options.draws || verdict == Verdict::Fail || verdict == Verdict::Error) return trial;
+    if (!is_failure(trial.report)) look_further(trial, runner, options.cases);
+    if (++runs == options.draws || is_failure(trial.report)) return trial;
   }
 }
 
@@ -69,7 +90,7 @@ Reduction reduce_case(const std::string& path, const Runner& runner, ReduceOptio
   Reduction reduction{.directory = options.directory, .most_runs = options.most_runs};
   Trial trial = first_failure(path, runner, options, reduction.runs);
   reduction.original = trial.report;
-  if (trial.report.verdict != Verdict::Fail && trial.report.verdict != Verdict::Error) return reduction;
+  if (!is_failure(trial.report)) return reduction;
 
   const size_t earlier_runs = reduction.runs - 1;
   Search search(std::move(trial), runner, options.cases, options.most_runs - std::min(options.most_runs, earlier_runs),
