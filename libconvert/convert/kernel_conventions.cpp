@@ -105,12 +105,6 @@ void guarded_scatter_add(Builder& b) {
   b.add_result(guarded_scatter(data, indices.rank() == 1 ? as_coordinates(indices) : indices, updates));
 }
 
-void guarded_segment_sum(Builder& b) {
-  const auto [data, ids] = b.inputs<2>();
-  const Expr zeros = broadcast_to(b.constant(0, data.dtype()), b.call().declared(0)->shape);
-  b.add_result(guarded_scatter(zeros, as_coordinates(ids), data));
-}
-
 struct Convention {
   Expansion spell_out;
   bool only_in_tiles;
@@ -181,6 +175,12 @@ void remove_assignments(Graph& graph) {
 }
 
 }  // namespace
+
+void guarded_segment_sum(Builder& b) {
+  const auto [data, ids] = b.inputs<2>();
+  const Expr zeros = broadcast_to(b.constant(0, data.dtype()), b.call().declared(0)->shape);
+  b.add_result(guarded_scatter(zeros, as_coordinates(ids), data));
+}
 
 void remove_kernel_conventions(Graph& graph, const Target& target, Diagnostics& diagnostics) {
   // Composites stay whole where they can, since the destination may have them.

@@ -10,4 +10,9 @@ namespace msconv {
 // assignments, whose targets become further outputs in the order of results_of(). Every layout becomes the default.
 void remove_kernel_conventions(Graph& graph, const Target& target, Diagnostics& diagnostics);
 
+class Builder;
+
+// UnsortedSegmentSum as a scatter. It drops a term whose id is out of range, where a scatter would count from the end.
+void guarded_segment_sum(Builder& b);
+
 }  // namespace msconv

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "libconvert/convert/gathered_pooling.h"
+#include "libconvert/convert/kernel_conventions.h"
 #include "libconvert/convert/translate.h"
 #include "libconvert/ops/convolution.h"
 #include "libconvert/ops/formula.h"
@@ -130,12 +131,6 @@ void one_hot(Builder& b) {
   b.add_result(select(is_equal(spread, b.constant(places)), on, off));
 }
 
-void segment_sum(Builder& b) {
-  const auto [data, ids] = b.inputs<2>();
-  const Expr zeros = broadcast_to(b.constant(0, data.dtype()), result_type(b).shape);
-  b.add_result(b.emit("TensorScatterAdd", {zeros, reshape(ids, operands::joined(ids.shape(), {1})), data}));
-}
-
 const std::map<std::string_view, Expansion> kSimplerForms{
     {"AddN", add_n},
     {"Allow", [](Builder& b) { b.add_result(b.input(0)); }},
@@ -169,7 +164,7 @@ const std::map<std::string_view, Expansion> kSimplerForms{
     {"TransData", trans_data},
     {"Trunc", truncate},
     {"UnPadAkg", [](Builder& b) { b.add_result(leading_part(b.input(0), result_type(b).shape)); }},
-    {"UnsortedSegmentSum", segment_sum},
+    {"UnsortedSegmentSum", guarded_segment_sum},
 };
 
 }  // namespace

@@ -114,6 +114,13 @@ class Models(OnnxTest):
         paths = self.write("add.json", elementwise("Add")), self.write("update.json", update)
         self.compare(*paths, ROOT / "testdata/kernels/softmax.json", *RUNNER)
 
+    def test_the_padding_row_of_an_embedding_gets_no_gradient(self):
+        operands = [{"shape": [6, 2], "data_type": "float32"}, {"shape": [6], "data_type": "int64"}]
+        call = {"name": "EmbeddingDenseBackward", "attr": {"num_weights": 3, "padding_idx": 1}, "input_desc": operands}
+        np.savez(self.dir / "in.npz", in0=np.ones((6, 2), "float32"), in1=np.array([0, 1, 1, 2, 2, 2]))
+        self.msverify("run", self.write("call.json", call), "--inputs", "in.npz", *RUNNER, "-o", "out")
+        self.assertEqual(np.load(self.dir / "out" / "out0.npy").tolist(), [[1, 1], [0, 0], [3, 3]])
+
     def test_all_tensors(self):
         proto = layers()
         self.msverify("run", self.save(proto), *RUNNER, "--all-tensors", "-o", "out")
