@@ -44,6 +44,10 @@ def torch_back_end() -> BackEnd:
         attrs = {key: value for key, value in op.attrs.items() if key != "pad_mode"}
         return getattr(functional, f"avg_pool{xs[0].dim() - 2}d")(xs[0], **attrs)
 
+    def product(op: Op, xs: Sequence[Any]) -> Any:
+        """PyTorch has no float32 result for float16 operands."""
+        return torch_worker.matmul(op, [x.float() for x in xs] if op.outputs[0]["data_type"] == "float32" else xs)
+
     def only_axis(op: Op) -> int:
         (axis,) = np.ravel(op.attrs.get("axis", -1))
         return int(axis)
@@ -58,6 +62,7 @@ def torch_back_end() -> BackEnd:
         "Softplus": lambda op, xs: functional.softplus(xs[0]),
     }
     rules = torch_worker.RULES | whole | dict.fromkeys(AVERAGE_POOLS, average_pool)
+    rules |= dict.fromkeys(("MatMul", "BatchMatMul"), product)
     rules |= {name: torch_worker.elementwise(getattr(torch, function)) for name, function in MORE_FUNCTIONS.items()}
     evaluator = Evaluator({name: on_arrays(rule) for name, rule in rules.items()})
 

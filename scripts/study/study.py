@@ -15,6 +15,7 @@ from .arithmetic import EMULATIONS, Evaluator
 from .faults import LOST_NAN, plant_faults
 from .frameworks import judge_torch, onnxruntime_back_end
 from .population import Subject, draw_population
+from .swept import swept_composites
 from .trials import Trial, judge, on_primitives
 
 LIVE_AKG_KERNELS = 16
@@ -65,6 +66,9 @@ class Study:
 
     def run_onnxruntime(self) -> None:
         self.correct["onnxruntime"] = judge(self.trials(), onnxruntime_back_end, self.next_seed())
+
+    def run_sweep(self, share: float, seed: int) -> None:
+        self.correct["onnxruntime, every composite"] = swept_composites(share, seed)
 
     def run_faults(self) -> None:
         """A NaN can be lost only on inputs that have one."""
@@ -129,5 +133,6 @@ def run_study(share: float, seed: int, verbose: bool) -> None:
     study.run_each_node()
     study.run_torch()
     study.run_onnxruntime()
+    study.run_sweep(share, seed)
     known_faults = study.run_akg(round(share * LIVE_AKG_KERNELS))
     print_study(study, known_faults, verbose)
