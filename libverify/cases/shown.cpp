@@ -1,10 +1,12 @@
 #include "libverify/cases/shown.h"
 
 #include <fmt/core.h>
+#include <oneapi/tbb/global_control.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <future>
 #include <map>
 #include <set>
 
@@ -132,9 +134,16 @@ std::vector<Tensor> judge_shown_run(const PreparedCase& prepared, const Runner& 
   const Graph& runnable = prepared.loaded.graph;
   const std::unique_ptr<ShownRun> run = runner.run_showing(prepared.job(), whole.graph);
   // Each of our two long steps goes side by side with one of the runner's, the first also with its start.
+  std::future<ValueSource&> shown = std::async(std::launch::async, [&]() -> ValueSource& {
+    // The nodes cannot be judged before the runner is done, so it has a core to itself until then.
+    using Control = tbb::global_control;
+    const size_t threads = std::max<size_t>(Control::active_value(Control::max_allowed_parallelism), 2) - 1;
+    const Control fewer(Control::max_allowed_parallelism, threads);
+    report.setting.runner_info = runner.info();
+    return run->values();
+  });
   const std::vector<Tensor> expected = msref::run_reference(runnable, prepared.inputs, prepared.numerics);
-  report.setting.runner_info = runner.info();
-  ValueSource& values = run->values();
+  ValueSource& values = shown.get();
   run->begin_untouched();
   const auto start = std::chrono::steady_clock::now();
   const NodeJudgement nodes = judge_nodes(whole, values, prepared.numerics);
