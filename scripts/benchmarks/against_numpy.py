@@ -24,10 +24,10 @@ def time_kernel(kernel: CorpusKernel, rounds: int) -> list[float]:
 
 
 def bench(options: Options) -> None:
-    """`msverify compare --inputs --outputs` on 60 kernels of the corpus, against NumPy op by op in the declared types,
+    """`msverify compare --inputs --outputs` on 50 kernels of the corpus, against NumPy op by op in the declared types,
     plus allclose. NumPy starts with its arrays in memory; msverify maps them from the page cache.
     """
-    sample = corpus_sample(options, 60)
+    sample = corpus_sample(options, 50)
     ratios = Ratios(options, PEER)
     for kernel in sample:
         # NumPy computes float16 in software, so the two kinds differ tenfold.

@@ -18,7 +18,7 @@ def bench(options: Options) -> None:
     """
     with torch_process() as torch:
         known = set(torch.ask("operators"))
-        sample = corpus_sample(options, 60, lambda kernel: kernel.operators <= known)
+        sample = corpus_sample(options, 50, lambda kernel: kernel.operators <= known)
         ratios = Ratios(options, PEER)
         for kernel in sample:
             with stored(kernel.path) as case:

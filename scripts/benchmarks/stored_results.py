@@ -34,7 +34,7 @@ class Pair:
         return actual.astype(self.dtype), expected.astype(self.dtype)
 
 
-PAIRS = (Pair("float32", 22), Pair("float32", 24), Pair("float32", 25), Pair("float16", 23), Pair("float64", 23))
+PAIRS = (Pair("float32", 22), Pair("float32", 24), Pair("float16", 23), Pair("float64", 23))
 
 
 def polygraphy_timer(actual: Array, expected: Array) -> Callable[[], float]:
