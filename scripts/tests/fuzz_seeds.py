@@ -21,7 +21,7 @@ from mindir_models import Net, message
 Seeds = Iterator[bytes]
 CORPUS = SHARED / "corpus"
 ONNX_CASES = Path("/usr/share/libonnx-testdata/data/node")
-LONGEST = 32768
+LONGEST = 16384
 # In the order of DType. bfloat16 is stored as uint16.
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 DTYPES = ["bool", *INTEGERS, "float16", "bfloat16", "float32", "float64"]

@@ -122,7 +122,7 @@ class Reader {
     const size_t colon = text.rfind(':');
     const char* end = text.data() + text.size();
     Edge edge;
-    const auto [stop, error] = std::from_chars(text.data() + colon + 1, end, edge.index);
+    const auto [stop, error] = std::from_chars(text.data() + (colon + 1), end, edge.index);
     if (colon == std::string::npos || error != std::errc() || stop != end || edge.index < kControl) {
       throw RuleError(kEdge, fmt::format("the edge {} is not of the form node:index", excerpt(text)));
     }
