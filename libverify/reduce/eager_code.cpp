@@ -299,7 +299,14 @@ class EagerWriter {
 
     std::vector<std::string> results;
     results.reserve(node.outputs.size());
-    for (const ValueId id : node.outputs) results.push_back(names_[id] = fmt::format("y{}", result_count_++));
+    for (const ValueId id : node.outputs) {
+      // MindSpore's optimisers give fewer results than their expansions have fake ones.
+      const auto is_fake = [&](const msconv::Result& result) { return result.is_fake && result.value == id; };
+      if (results.empty() || std::none_of(results_.begin(), results_.end(), is_fake)) {
+        results.push_back(fmt::format("y{}", result_count_++));
+      }
+      names_[id] = results.back();
+    }
     const bool is_tuple = results.size() > 1 || call.starts_with("components(") || call.starts_with("primitive(");
     line(fmt::format("{}{} = {}", joined(results), is_tuple ? ", *_" : "", call));
     if (has_parameters_ && !is_assignment(node))

@@ -71,6 +71,8 @@ if fault == "crash" and arguments[0] in ops and first["shape"][-1] > 8:
     os.kill(os.getpid(), signal.SIGKILL)
 if fault == "crash" and len(ops) == 1 and first["shape"][-1] < 5:
     sys.exit("another error")
+if fault == "skips":
+    change(first, lambda at, x: 0 if at == int(arguments[0]) else x)
 if fault == "input-tail":
     drop_tail(first, int(arguments[0]), int(arguments[1]))
 # The last of these operators subtracts where it should add, if the others come before it.

@@ -111,6 +111,10 @@ class Shrinking(ReduceTest):
         self.assertNotIn("out0.npy", reduced["files"])
         self.assertIn("signal 9", self.recorded().stdout)
 
+    def test_a_term_that_only_a_further_draw_shows(self):
+        file = self.write("k.json", single("ReduceSum", [6000]))
+        self.assertLess(self.reduce(file, faulty("skips", 2001), "--max-runs", 4)["after"]["elements"], 6000)
+
     def test_the_budget_holds(self):
         reduced = self.reduce(self.write("k.json", chain(["Neg", "Add"])), faulty("subtracts", "Add"), "--max-runs", 3)
         self.assertEqual((reduced["runs"], reduced["finished"]), (3, False))

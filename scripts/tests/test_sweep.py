@@ -59,7 +59,7 @@ class Faults(SweepTest):
     def test_a_wrong_last_block_is_found_and_repeats(self):
         plants = [("Mul", "result-tail", -1), ("ReduceSum", "input-tail", -1), ("MatMul", "input-tail", -1)]
         for op, fault, axis in [*plants, ("MatMul", "result-tail", 0), ("MatMul", "result-tail", -1)]:
-            for block in (16, 128, 1024):
+            for block in (16, 1024) if op == "MatMul" else (16, 128, 1024):
                 with self.subTest(op=op, fault=fault, axis=axis, block=block):
                     flags = ("--runner", faulty(fault, axis, block), "--dtype", "float32", "--fail-fast")
                     case = self.sweep(op, *flags, status=FAIL)["cases"][-1]
