@@ -60,7 +60,7 @@ def fan_in(nodes: int) -> Outline:
 
 
 def composites(nodes: int) -> Outline:
-    """A chain that expands to about that many nodes. Its end forgets the input, so its first result is an output too."""
+    """A chain that expands to about that many nodes. Its end forgets the input, so its start is an output too."""
     links = chain(max(nodes // 5, 1), ("Softmax",))
     return Outline(links.inputs, links.steps, sorted({"t1", *links.outputs}))
 
