@@ -12,7 +12,8 @@ struct Hint {
   std::string_view text;
 };
 
-// The generator sets `type`, the type under test, and `n` where an operator's name has a digit, as in MaxPool2d.
+// The generator sets `type`, the type under test, ONNX's `opset`, and `n` where an operator's name has a digit, as in
+// MaxPool2d.
 constexpr Hint kVariables[] = {
     {"S", "shape(1|2|2|3|4)"},
     {"r", "len(S)"},
@@ -277,7 +278,7 @@ constexpr Hint kForms[] = {
     {"onnx.Resize",
      "$n=2 image _ _ i64#[N,C,*1..2*plane] mode='nearest'|'linear'|'cubic' "
      "coordinate_transformation_mode?='asymmetric'|'align_corners'|'pytorch_half_pixel'"},
-    {"onnx.Upsample", "$n=2 image f32#[1,1,1|2|3,1|2|3] mode='nearest'|'linear'"},
+    {"onnx.Upsample", "$opset=9 $n=2 image f32#[1,1,1|2|3,1|2|3] mode='nearest'|'linear'"},
     {"onnx.GridSample", "$n=2 image [N,H,W,2] mode?='linear'|'nearest' padding_mode?='zeros'|'border' +align_corners"},
     // Normalisation.
     {"LayerNorm LayerNormV3 ge.LayerNorm", "S S[a:] S[a:] begin_norm_axis=a begin_params_axis=a"},

@@ -59,6 +59,7 @@ class CallDraft {
   CallDraft(const msconv::OpDef& op, DType dtype, Draw& draw)
       : op_(op), definition_(ge_definition(op.name)), dtype_(dtype), draw_(draw) {
     draw_.set("type", name_of(dtype));
+    draw_.set("opset", msconv::onnx_ops::kNewestOpset);
     for (const int axes : {1, 2, 3}) {
       const auto is_named = [&](char letter) {
         return op.name.find(fmt::format("{}{}", axes, letter)) != std::string::npos;
@@ -78,6 +79,10 @@ class CallDraft {
     const std::string name(op_.name);
     // The checker lists the results of a single operator as outputs.
     Graph graph{.name = name, .path = name, .is_single_op = true, .format = format_of(name)};
+    if (graph.format == Format::Onnx) {
+      if (is_complex(dtype_)) throw Error("ONNX's arithmetic takes no complex numbers");
+      graph.opset = draw_.evaluate("opset").as_int();
+    }
     msconv::Node node{.op = name, .name = name.substr(name.rfind('.') + 1), .attrs = std::move(attrs_)};
     for (Value& operand : operands_) {
       if (!operand.is_absent) operand.name = fmt::format("input_{}", node.inputs.size());

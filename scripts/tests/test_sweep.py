@@ -4,6 +4,8 @@ import json
 import shlex
 from xml.etree import ElementTree
 
+import onnx
+
 from harness import FAIL, PASS, TROUBLE, ProgramTest, validate
 from test_reduce import faulty
 
@@ -43,6 +45,14 @@ class Generation(SweepTest):
         cases = self.sweep(*ops, "--runner", "emulate", "--count", 3, "--save-all", "-o", "all")["cases"]
         self.assertEqual([case["op"] for case in cases], [op for op in ops for _ in range(3)])
         self.call("msconv", "check", *(case["file"] for case in cases))
+
+    def test_an_onnx_case_has_an_opset_that_holds_it(self):
+        ops = ("onnx.Gelu", "onnx.ReduceMax", "onnx.Upsample")
+        for case in self.sweep(*ops, "--runner", "reference", "--count", 2, "--save-all")["cases"]:
+            onnx.checker.check_model(self.dir / case["file"], full_check=True)
+        self.assertNotIn(
+            "complex64", self.sweep("onnx.Abs", "--runner", "reference")["sweep"]["operators"][0]["dtypes"]
+        )
 
     def test_refusals_are_plain(self):
         def refused(*arguments, says):
