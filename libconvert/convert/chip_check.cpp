@@ -5,7 +5,7 @@
 #include <set>
 
 #include "libconvert/check/types.h"
-#include "libconvert/convert/blockers.h"
+#include "libconvert/convert/translate.h"
 #include "libconvert/ge/signature.h"
 #include "libconvert/ops/dynamic.h"
 

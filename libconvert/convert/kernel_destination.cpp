@@ -69,7 +69,9 @@ void write(const Graph& graph, const Target& /*target*/, Encoding /*encoding*/, 
   write_file(path, {to_text(write_kernel_json(kernel), count_numbers(graph) > kMostNumbersIndented ? -1 : 2), "\n"});
 }
 
-const Destination kKernelJson({Format::KernelJson, holds, {}, write, prepare});
+Dialect dialect() { return {Format::KernelJson, holds, {}, write, prepare}; }
+
+const Destination kKernelJson(Format::KernelJson, dialect);
 
 }  // namespace
 }  // namespace msconv

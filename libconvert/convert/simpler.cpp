@@ -11,13 +11,10 @@
 #include "libconvert/ops/formula.h"
 #include "libconvert/ops/geometry.h"
 #include "libconvert/ops/operands.h"
+#include "libconvert/ops/permute.h"
 
 namespace msconv {
 namespace {
-
-TensorType result_type(const Builder& b) { return *b.call().declared(0); }
-
-Expr transposed(Expr x, const Sizes& order) { return x.builder().emit("Transpose", {x}, {{"perm", order}}); }
 
 // The order that moves the last axes as `tail` says, counting from the first of them.
 Sizes moving_last(size_t rank, const Sizes& tail) {
@@ -95,7 +92,7 @@ void trans_data(Builder& b) {
     const size_t rank = tiles.size();
     const Shape padded = operands::joined(operands::axes_between(tiles, 0, rank - 4),
                                           {tiles[rank - 3] * kFractalSide, tiles[rank - 4] * kFractalSide});
-    return b.add_result(leading_part(reshape(transposed(x, moving_last(rank, {1, 2, 0, 3})), padded), result));
+    return b.add_result(leading_part(reshape(permuted(x, moving_last(rank, {1, 2, 0, 3})), padded), result));
   }
   const size_t rank = x.rank();
   const Dim& rows = result[rank - 1];
@@ -106,16 +103,16 @@ void trans_data(Builder& b) {
   if (tail != Sizes(rank)) x = b.emit("PadAkg", {x}, {{"head", Sizes(rank)}, {"tail", tail}});
   const Shape split =
       operands::joined(operands::axes_between(result, 0, rank - 2), {rows, kFractalSide, columns, kFractalSide});
-  b.add_result(transposed(reshape(x, split), moving_last(rank + 2, {2, 0, 1, 3})));
+  b.add_result(permuted(reshape(x, split), moving_last(rank + 2, {2, 0, 1, 3})));
 }
 
 void channels_last_convolution(Builder& b) {
   const auto [height, width, groups] = conv_geometry(b.attrs());
   const auto channels_first = [&](size_t position) {
-    return transposed(cast(b.input(position), result_type(b).dtype), {0, 3, 1, 2});
+    return permuted(cast(b.input(position), result_type(b).dtype), {0, 3, 1, 2});
   };
   const Expr y = b.emit("Conv", {channels_first(0), channels_first(1)}, attributes_of({{height, width}, {}, groups}));
-  b.add_result(transposed(y, {0, 2, 3, 1}));
+  b.add_result(permuted(y, {0, 2, 3, 1}));
 }
 
 void one_hot(Builder& b) {

@@ -7,9 +7,7 @@
 #include <optional>
 #include <set>
 
-#include "libconvert/convert/blockers.h"
 #include "libconvert/convert/kernel_conventions.h"
-#include "libconvert/convert/late_destination.h"
 #include "libconvert/convert/rewrite.h"
 #include "libconvert/convert/simpler.h"
 #include "libconvert/ops/contents.h"
@@ -234,18 +232,11 @@ class Translator {
 
 }  // namespace
 
-Destination::Destination(Dialect dialect) {
-  Registered& entry = dialects()[dialect.format];
-  entry.dialect = std::move(dialect);
-}
-
-LateDestination::LateDestination(Format format, Dialect (*make)()) { dialects()[format].make = make; }
+Destination::Destination(Format format, Dialect (*make)()) { dialects()[format].make = make; }
 
 const Dialect& dialect_of(Format format) {
-  const auto found = dialects().find(format);
-  if (found == dialects().end()) throw Error(fmt::format("this build cannot write {}", name_of(format)));
-  Registered& entry = found->second;
-  if (entry.make != nullptr) std::call_once(entry.is_made, [&] { entry.dialect = entry.make(); });
+  Registered& entry = dialects().at(format);
+  std::call_once(entry.is_made, [&] { entry.dialect = entry.make(); });
   return entry.dialect;
 }
 

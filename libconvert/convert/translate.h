@@ -32,12 +32,14 @@ struct Dialect {
   void (*prepare)(Graph& graph, const Target& target, Diagnostics& diagnostics) = nullptr;
 };
 
-// Define one at namespace scope beside each writer.
+// Define one at namespace scope beside each writer. Its dialect is made at first use, when all operators are known.
 struct Destination {
-  explicit Destination(Dialect dialect);
+  Destination(Format format, Dialect (*make)());
 };
 
 const Dialect& dialect_of(Format format);
+
+inline TensorType result_type(const Builder& b) { return *b.call().declared(0); }  // Of the node that a rule replaces.
 
 // For a rule that does not apply to a call. Only the second says why, should the node become a blocker.
 [[noreturn]] void pass_to_expansion();
@@ -47,5 +49,8 @@ const Dialect& dialect_of(Format format);
 // result. Inputs and outputs keep their names and order; shape arithmetic on fixed sizes is folded, and what no result
 // needs is dropped. Throws InvalidGraph with every blocker.
 Graph translate(const LoadedGraph& source, const Dialect& dialect, const Target& target);
+
+// The same, but it gives the blockers. Their nodes stay in the result as they are.
+Graph translate(const LoadedGraph& source, const Dialect& dialect, const Target& target, Diagnostics& blockers);
 
 }  // namespace msconv

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "libconvert/convert/late_destination.h"
+#include "libconvert/convert/translate.h"
 #include "libconvert/formats/ge/writer.h"
 #include "libconvert/ge/program.h"
 #include "libconvert/ge/signature.h"
@@ -44,8 +44,6 @@ Expr setting(Builder& b, const Sizes& values) {
       std::all_of(values.begin(), values.end(), [](int64_t n) { return n == static_cast<int32_t>(n); });
   return integers_constant(b, values, is_narrow ? DType::Int32 : DType::Int64);
 }
-
-TensorType result_type(const Builder& b) { return *b.call().declared(0); }
 
 Sizes with_unknowns(const Shape& shape) {
   Sizes sizes;
@@ -332,7 +330,7 @@ bool holds(const Call& call) {
 
 Dialect dialect() { return {Format::Ge, holds, all_rules(), write_ge}; }
 
-const LateDestination kGe(Format::Ge, dialect);
+const Destination kGe(Format::Ge, dialect);
 
 }  // namespace
 }  // namespace msconv::to_ge

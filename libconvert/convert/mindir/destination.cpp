@@ -99,7 +99,9 @@ void write(const Graph& graph, const Target& target, Encoding /*encoding*/, cons
   mindir::write_model(graph, forms, *target.release, path);
 }
 
-const Destination kMindIr({Format::MindIr, holds, all_rules(), write, prepare});
+Dialect dialect() { return {Format::MindIr, holds, all_rules(), write, prepare}; }
+
+const Destination kMindIr(Format::MindIr, dialect);
 
 }  // namespace
 }  // namespace msconv::to_mindir

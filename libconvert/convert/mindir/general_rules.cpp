@@ -16,7 +16,6 @@ namespace {
 
 using operands::joined;
 
-TensorType result_type(const Builder& b) { return *b.call().declared(0); }
 std::string_view op_of(const Builder& b) { return find_op(b.call().node().op)->name; }
 bool has_own_kernel(Builder& b) { return has_kernel(op_of(b), b.input(0).dtype()); }
 

@@ -6,6 +6,7 @@
 #include "libconvert/ops/convolution.h"
 #include "libconvert/ops/models/arguments.h"
 #include "libconvert/ops/operands.h"
+#include "libconvert/ops/permute.h"
 #include "libconvert/ops/pooling/windows.h"
 
 namespace msconv::to_mindir {
@@ -98,7 +99,7 @@ void transposed_convolution(Builder& b) {
   grouped[0] = swapped[1] = floor_div(grouped[0], geometry.groups);
   swapped[0] = grouped[1] * geometry.groups;
   grouped.insert(grouped.begin(), geometry.groups);
-  weights = reshape(models::swapped(reshape(weights, grouped), 1, 2), swapped);
+  weights = reshape(swap_axes(reshape(weights, grouped), 1, 2), swapped);
   b.add_result(b.emit("Conv", {x, weights}, attributes_of(forward)));
 }
 

@@ -82,7 +82,7 @@ Expr reduced(std::string_view op, Expr x) {
   if (axes.empty()) return x;
   // The runtimes reduce no narrow integers.
   if (!is_float(x.dtype()) && size_of(x.dtype()) < 4) x = cast(x, DType::Int32);
-  if (op == "ReduceSum") return node(op, {x, integers(b, axes)}, {{"keepdims", keeps_axes(b)}});
+  if (op == "ReduceSum") return node(op, {x, integers_constant(b, axes)}, {{"keepdims", keeps_axes(b)}});
   return node(op, {x}, {{"axes", axes}, {"keepdims", keeps_axes(b)}});
 }
 
@@ -101,7 +101,7 @@ void running_sum(Builder& b) {
 }
 
 void largest(Builder& b) {
-  const Expr count = integers(b, {b.attrs().integer("k")});
+  const Expr count = integers_constant(b, {b.attrs().integer("k")});
   for (const Expr found : b.emit_many("onnx.TopK", {b.input(0), count}, {}, 2)) b.add_result(found);
 }
 

@@ -36,7 +36,9 @@ void write(const Graph& graph, const Target& /*target*/, Encoding /*encoding*/, 
   write_onnx(graph, path);
 }
 
-const Destination kOnnx({Format::Onnx, holds, all_rules(), write, prepare});
+Dialect dialect() { return {Format::Onnx, holds, all_rules(), write, prepare}; }
+
+const Destination kOnnx(Format::Onnx, dialect);
 
 }  // namespace
 
@@ -44,15 +46,9 @@ Expr node(std::string_view op, const std::vector<Expr>& inputs, Attrs attrs) {
   return inputs[0].builder().emit_many(fmt::format("onnx.{}", op), inputs, std::move(attrs), 1)[0];
 }
 
-Expr integers(Builder& b, const Sizes& values) {
-  return b.constant(Tensor::from_integers(DType::Int64, {static_cast<int64_t>(values.size())}, values));
-}
-
 Expr scalar(Builder& b, double value, DType dtype) { return b.constant(Tensor::from_doubles(dtype, {}, {&value, 1})); }
 
 Sizes as_sizes(const Axes& axes) { return {axes.begin(), axes.end()}; }
-
-TensorType result_type(const Builder& b) { return *b.call().declared(0); }
 
 void pass_if_reads_results_from(const Builder& b, size_t first) {
   if (b.call().node().outputs.size() > first) pass_to_expansion();

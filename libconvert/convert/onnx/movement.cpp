@@ -43,7 +43,7 @@ void tile(Builder& b) {
   const Sizes multiples = tile_multiples(b.attrs(), x.rank());
   Shape shape = x.shape();
   shape.insert(shape.begin(), multiples.size() - x.rank(), 1);
-  b.add_result(node("Tile", {reshape(x, shape), integers(b, multiples)}));
+  b.add_result(node("Tile", {reshape(x, shape), integers_constant(b, multiples)}));
 }
 
 void concatenate(Builder& b) {
@@ -65,7 +65,7 @@ void split(Builder& b) {
   if (attrs.has("size_splits")) {
     Sizes sizes;
     for (const Dim& size : split_sizes(attrs, x.shape()[axis], count)) sizes.push_back(b.size(size));
-    inputs.push_back(integers(b, sizes));
+    inputs.push_back(integers_constant(b, sizes));
   }
   for (const Expr part : b.emit_many("onnx.Split", inputs, {{"axis", axis}}, count)) b.add_result(part);
 }
@@ -95,8 +95,9 @@ bool slices_as_written(Builder& b) {
     if (has("begin_mask")) starts[i] = steps[i] > 0 ? 0 : -1;
     if (has("end_mask")) ends[i] = steps[i] > 0 ? kToTheEnd : -kToTheEnd;
   }
-  const Expr axes = integers(b, as_sizes(axes_between(0, starts.size())));
-  b.add_result(node("Slice", {b.input(0), integers(b, starts), integers(b, ends), axes, integers(b, steps)}));
+  const Expr axes = integers_constant(b, as_sizes(axes_between(0, starts.size())));
+  b.add_result(node("Slice", {b.input(0), integers_constant(b, starts), integers_constant(b, ends), axes,
+                              integers_constant(b, steps)}));
   return true;
 }
 
@@ -118,9 +119,9 @@ void slice(Builder& b) {
     axes.push_back(static_cast<int64_t>(axis));
     steps.push_back(taken);
   }
-  b.add_result(axes.empty()
-                   ? x
-                   : node("Slice", {x, integers(b, starts), integers(b, ends), integers(b, axes), integers(b, steps)}));
+  b.add_result(axes.empty() ? x
+                            : node("Slice", {x, integers_constant(b, starts), integers_constant(b, ends),
+                                             integers_constant(b, axes), integers_constant(b, steps)}));
 }
 
 void pad(Builder& b) {
@@ -128,7 +129,7 @@ void pad(Builder& b) {
   Sizes widths = b.attrs().integers("head");
   for (const int64_t width : b.attrs().integers("tail")) widths.push_back(width);
   if (widths.empty()) return b.add_result(x);
-  b.add_result(node("Pad", {x, integers(b, widths), scalar(b, b.attrs().number("pad_val", 0), x.dtype())}));
+  b.add_result(node("Pad", {x, integers_constant(b, widths), scalar(b, b.attrs().number("pad_val", 0), x.dtype())}));
 }
 
 void gather(Builder& b) {
@@ -154,7 +155,7 @@ Expr shape_operand(Expr x, const Shape& shape, bool may_leave_one) {
   std::vector<Expr> parts;
   Sizes numbers;
   const auto flush = [&] {
-    if (!numbers.empty()) parts.push_back(integers(b, std::exchange(numbers, {})));
+    if (!numbers.empty()) parts.push_back(integers_constant(b, std::exchange(numbers, {})));
   };
   for (const Dim& size : shape) {
     const int64_t axis = std::find(own.begin(), own.end(), size) - own.begin();
@@ -173,7 +174,7 @@ Expr shape_operand(Expr x, const Shape& shape, bool may_leave_one) {
                       to_string(shape), size.to_string(), to_string(own)));
     }
   }
-  if (parts.empty()) return integers(b, numbers);
+  if (parts.empty()) return integers_constant(b, numbers);
   flush();
   return parts.size() == 1 ? parts[0] : node("Concat", parts, {{"axis", 0}});
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "libconvert/convert/translate.h"
+#include "libconvert/ops/contents.h"
 #include "libconvert/ops/formula.h"
 
 namespace msconv::to_onnx {
@@ -22,14 +23,11 @@ Rules movement_rules();
 // A step of the ONNX operator `op`, which has no prefix here.
 Expr node(std::string_view op, const std::vector<Expr>& inputs, Attrs attrs = {});
 
-Expr integers(Builder& b, const Sizes& values);      // int64 [n]
 Expr scalar(Builder& b, double value, DType dtype);  // Of rank 0.
 Sizes as_sizes(const Axes& axes);
 
 // The shape as a tensor. A dynamic size is read from the axis of `x` that has it, and one other may be left as -1.
 Expr shape_operand(Expr x, const Shape& shape, bool may_leave_one);
-
-TensorType result_type(const Builder& b);
 
 // Leaves the call to its expansion if the graph reads a result from `first` on.
 void pass_if_reads_results_from(const Builder& b, size_t first);

@@ -5,6 +5,7 @@
 
 #include "libconvert/ops/convolution.h"
 #include "libconvert/ops/ge/operator.h"
+#include "libconvert/ops/permute.h"
 #include "libconvert/ops/pooling/ge_windows.h"
 #include "libconvert/ops/pooling/targets.h"
 #include "libconvert/ops/pooling/windows.h"

@@ -6,6 +6,7 @@
 #include "libconvert/ops/contents.h"
 #include "libconvert/ops/ge/operator.h"
 #include "libconvert/ops/geometry.h"
+#include "libconvert/ops/permute.h"
 
 namespace msconv::ge_ops {
 namespace {

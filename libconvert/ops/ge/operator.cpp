@@ -296,10 +296,6 @@ Operators::Operators(std::initializer_list<Operator> rows) {
   }
 }
 
-Expr permuted(Expr x, const Sizes& order) {
-  return std::is_sorted(order.begin(), order.end()) ? x : x.builder().emit("Transpose", {x}, {{"perm", order}});
-}
-
 bool is_graph_operator(std::string_view op) {
   const auto row = rows_by_op().find(op);
   return row != rows_by_op().end() && row->second.expand != nullptr;

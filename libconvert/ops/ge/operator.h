@@ -68,6 +68,4 @@ struct Operators {
   Operators(std::initializer_list<Operator> rows);
 };
 
-Expr permuted(Expr x, const Sizes& order);  // No step for the order that it has.
-
 }  // namespace msconv::ge_ops

@@ -142,16 +142,6 @@ Expr sliced(Expr x, size_t axis, int64_t begin, int64_t end, int64_t step) {
                            {"strides", listed(1, step)}});
 }
 
-Expr permuted(Expr x, const Sizes& order) { return x.builder().emit("Transpose", {x}, {{"perm", order}}); }
-
-Expr swapped(Expr x, size_t axis, size_t other) {
-  if (axis == other) return x;
-  Sizes order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order[axis], order[other]);
-  return permuted(x, order);
-}
-
 Expr with_axis_at(Expr x, size_t axis) {
   return x.builder().emit("ExpandDims", {x}, {{"axis", static_cast<int64_t>(axis)}});
 }

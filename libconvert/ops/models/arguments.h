@@ -50,8 +50,6 @@ Expr in_dtype_setting(Expr x);  // Cast to the setting `dtype`, if there is one.
 
 // x[..., begin:end:step] along one axis.
 Expr sliced(Expr x, size_t axis, int64_t begin, int64_t end, int64_t step = 1);
-Expr permuted(Expr x, const Sizes& order);
-Expr swapped(Expr x, size_t axis, size_t other);
 Expr with_axis_at(Expr x, size_t axis);
 
 }  // namespace msconv::models

@@ -8,6 +8,7 @@
 #include "libconvert/ops/convolution.h"
 #include "libconvert/ops/models/arguments.h"
 #include "libconvert/ops/operands.h"
+#include "libconvert/ops/permute.h"
 #include "libconvert/ops/pooling/windows.h"
 #include "libconvert/ops/preconditions.h"
 #include "libconvert/ops/resize.h"

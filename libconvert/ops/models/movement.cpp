@@ -9,6 +9,7 @@
 #include "libconvert/ops/geometry.h"
 #include "libconvert/ops/models/arguments.h"
 #include "libconvert/ops/operands.h"
+#include "libconvert/ops/permute.h"
 #include "libconvert/ops/preconditions.h"
 
 namespace msconv::models {
@@ -121,7 +122,7 @@ void permute(Builder& b) { b.add_result(permuted(b.input(0), b.attrs().integers(
 
 void swap_axes(Builder& b) {
   const Expr x = b.input(0);
-  b.add_result(x.rank() < 2 ? x : swapped(x, axis_setting(x, "dim0", 0), axis_setting(x, "dim1", 1)));
+  b.add_result(x.rank() < 2 ? x : swap_axes(x, axis_setting(x, "dim0", 0), axis_setting(x, "dim1", 1)));
 }
 
 // Cutting and joining.

@@ -6,6 +6,7 @@
 #include "libconvert/ops/allowance.h"
 #include "libconvert/ops/onnx/structure.h"
 #include "libconvert/ops/operands.h"
+#include "libconvert/ops/permute.h"
 
 namespace msconv::onnx_ops {
 namespace {
@@ -79,7 +80,7 @@ Expr flat_positions(Expr indices, const Shape& shape, size_t axis) {
   Expr positions = scaled(cast(indices, DType::Int64), axis);
   for (const size_t other : axes_except(axis, shape.size())) {
     const Dim count = indices.shape()[other];
-    if (count != 1) positions = positions + scaled(counting(b, count, other, shape.size()), other);
+    if (count != 1) positions = positions + scaled(counting_along(b, count, other, shape.size()), other);
   }
   return positions;
 }
@@ -135,7 +136,7 @@ void gather_nd(Builder& b) {
   std::vector<Expr> coordinates;
   coordinates.reserve(batch_rank + 1);
   for (size_t axis = 0; axis < batch_rank; ++axis) {
-    coordinates.push_back(broadcast_to(counting(b, column[axis], axis, column.size()), column));
+    coordinates.push_back(broadcast_to(counting_along(b, column[axis], axis, column.size()), column));
   }
   coordinates.push_back(cast(indices, DType::Int64));
   b.add_result(b.emit("GatherNd", {x, b.emit("Concat", coordinates, {{"axis", std::ssize(column) - 1}})}));
@@ -250,7 +251,7 @@ void reverse_sequence(Builder& b) {
   }
   Expr lengths = reshape(cast(b.input(1), DType::Int64), along_batch);
   if (is_for_running(b)) lengths = b.emit("ResolveIndex", {lengths, scalar(b, (steps + 1).size())});
-  const Expr step = counting(b, steps, time_axis, x.rank());
+  const Expr step = counting_along(b, steps, time_axis, x.rank());
   const Expr source = select(step < lengths, lengths - step - scalar(b, 1), step);
   b.add_result(take_along(x, broadcast_to(source, x.shape()), time_axis));
 }

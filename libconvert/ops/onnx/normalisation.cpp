@@ -68,7 +68,7 @@ void batch_norm(Builder& b) {
     const Expr vector = parameter(b, i, x);
     inputs.push_back(is_flat ? shaped(vector, {element_count(vector.shape())}) : vector);
   }
-  const Expr y = b.emit("BatchNorm", inputs, {{"is_training", false}, {"epsilon", epsilon(b)}});
+  const Expr y = b.emit("BatchNorm", inputs, {{"is_training", false}, {"momentum", 0.0}, {"epsilon", epsilon(b)}});
   // Runtimes fold the four vectors into one scale and one shift, which rounds the parts of that shift.
   const Expr shift = abs(inputs[3] * inputs[1] / sqrt(inputs[4] + epsilon(b))) * 2 + abs(inputs[2]);
   add_like_input(b, allowing(y, along_channels(shift * epsilon_of(x.dtype()), x, 1)));

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "libconvert/ops/onnx/steps.h"
+#include "libconvert/ops/permute.h"
 #include "libconvert/ops/preconditions.h"
 
 namespace msconv::onnx_ops {

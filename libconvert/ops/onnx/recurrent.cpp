@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "libconvert/ops/onnx/steps.h"
+#include "libconvert/ops/permute.h"
 #include "libconvert/ops/preconditions.h"
 #include "libconvert/support/text.h"
 
@@ -160,7 +161,7 @@ class Layer {
     const DType dtype = b_.input(kData).dtype();
     const Expr y = shaped(stacked(results[0], 1), {length_, directions_, batch_, hidden_});
     b_.add_result(narrowed(is_batch_first_ ? permuted(y, {2, 0, 1, 3}) : y, dtype));
-    for (size_t i = 1; i < results.size(); ++i) b_.add_result(narrowed(swapped(stacked(results[i], 0)), dtype));
+    for (size_t i = 1; i < results.size(); ++i) b_.add_result(narrowed(swap_axes(stacked(results[i], 0)), dtype));
   }
 
  private:
@@ -168,7 +169,7 @@ class Layer {
     if (b_.has_input(position)) require_shape(b_.input(position), shape, name);
   }
 
-  Expr swapped(Expr x) const { return is_batch_first_ ? permuted(x, {1, 0, 2}) : x; }
+  Expr swap_axes(Expr x) const { return is_batch_first_ ? permuted(x, {1, 0, 2}) : x; }
 
   static Expr entry(Expr x, int64_t index) { return reshape(part(x, 0, index, 1), without_axes(x.shape(), {0})); }
 
@@ -178,7 +179,7 @@ class Layer {
     const size_t count = cell_.activations.size();
     Direction d{
         hidden_, own(kRecurrence), {}, {}, std::span(activations_).subspan(static_cast<size_t>(index) * count, count)};
-    const Expr data = swapped(wide_input(b_, kData));
+    const Expr data = swap_axes(wide_input(b_, kData));
     const int64_t width = hidden_ * cell_.gates;
     std::vector<Expr> inputs{reshape(data, {length_ * batch_, data.shape()[2]}), own(kWeights)};
     if (b_.has_input(kBias)) {
@@ -192,7 +193,7 @@ class Layer {
 
     States states;
     for (size_t i = kFirstState; i < kFirstState + cell_.states; ++i) {
-      states.push_back(b_.has_input(i) ? entry(swapped(wide_input(b_, i)), index)
+      states.push_back(b_.has_input(i) ? entry(swap_axes(wide_input(b_, i)), index)
                                        : filled(b_, data.dtype(), {table_size(b_, batch_), hidden_}, 0));
     }
     const bool is_reversed = index == 1 || direction_ == "reverse";

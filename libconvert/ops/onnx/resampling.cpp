@@ -6,6 +6,7 @@
 #include "libconvert/ops/contents.h"
 #include "libconvert/ops/geometry.h"
 #include "libconvert/ops/onnx/steps.h"
+#include "libconvert/ops/permute.h"
 #include "libconvert/ops/preconditions.h"
 #include "libconvert/ops/resize.h"
 

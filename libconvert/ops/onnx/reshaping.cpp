@@ -5,6 +5,7 @@
 #include "libconvert/ops/dynamic.h"
 #include "libconvert/ops/onnx/structure.h"
 #include "libconvert/ops/operands.h"
+#include "libconvert/ops/permute.h"
 #include "libconvert/support/text.h"
 
 namespace msconv::onnx_ops {
@@ -126,7 +127,7 @@ void transpose(Builder& b) {
   Sizes reversed(b.input(0).rank());
   std::iota(reversed.rbegin(), reversed.rend(), 0);
   const Sizes order = b.attrs().integers("perm", reversed);
-  b.add_result(order.empty() && reversed.empty() ? b.input(0) : transposed(b.input(0), order));
+  b.add_result(order.empty() && reversed.empty() ? b.input(0) : permuted(b.input(0), order));
 }
 
 Dim block_size(Builder& b) {
@@ -150,9 +151,8 @@ void depth_to_space(Builder& b) {
   const std::string mode = b.attrs().text("mode", "DCR");
   support_only(b, mode == "DCR" || mode == "CRD", "the mode " + mode, "use DCR or CRD");
   const Expr moved =
-      mode == "DCR"
-          ? transposed(reshape(b.input(0), {in[0], block, block, channels, in[2], in[3]}), {0, 3, 4, 1, 5, 2})
-          : transposed(reshape(b.input(0), {in[0], channels, block, block, in[2], in[3]}), {0, 1, 4, 2, 5, 3});
+      mode == "DCR" ? permuted(reshape(b.input(0), {in[0], block, block, channels, in[2], in[3]}), {0, 3, 4, 1, 5, 2})
+                    : permuted(reshape(b.input(0), {in[0], channels, block, block, in[2], in[3]}), {0, 1, 4, 2, 5, 3});
   b.add_result(reshape(moved, {in[0], channels, in[2] * block, in[3] * block}));
 }
 
@@ -161,7 +161,7 @@ void space_to_depth(Builder& b) {
   const Shape in = b.input(0).shape();
   const Dim rows = blocks_in(b, 2, block);
   const Dim columns = blocks_in(b, 3, block);
-  const Expr moved = transposed(reshape(b.input(0), {in[0], in[1], rows, block, columns, block}), {0, 3, 5, 1, 2, 4});
+  const Expr moved = permuted(reshape(b.input(0), {in[0], in[1], rows, block, columns, block}), {0, 3, 5, 1, 2, 4});
   b.add_result(reshape(moved, {in[0], in[1] * block * block, rows, columns}));
 }
 
@@ -253,7 +253,7 @@ Axes distinct_axes(const Builder& b, const Sizes& listed, size_t rank) {
   return axes;
 }
 
-Expr counting(Builder& b, const Dim& count, size_t axis, size_t rank) {
+Expr counting_along(Builder& b, const Dim& count, size_t axis, size_t rank) {
   Shape shape(rank, 1);
   shape[axis] = count;
   const bool is_carried = count.is_static() && count.size() <= kMostContents;
@@ -266,15 +266,5 @@ Expr counting(Builder& b, const Dim& count, size_t axis, size_t rank) {
 }
 
 Expr scalar(Builder& b, int64_t value, DType dtype) { return integers_constant(b, {value}, dtype, {}); }
-
-Expr transposed(Expr x, const Sizes& order) { return x.builder().emit("Transpose", {x}, {{"perm", order}}); }
-
-Expr swap_axes(Expr x, size_t a, size_t b) {
-  if (a == b) return x;
-  Sizes order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order[a], order[b]);
-  return transposed(x, order);
-}
 
 }  // namespace msconv::onnx_ops

@@ -266,7 +266,7 @@ void range_of_integers(Builder& b, Expr start, Expr delta) {
   insist(b.call(), step != 0, kZeroStep, "delta is 0; it must not be");
   const Dim first = sizes_operand(b, 0, "start")[0];
   const Dim steps = floor_div(first - sizes_operand(b, 1, "limit")[0], step) * -1;
-  Expr numbers = cast(counting(b, is_never_negative(steps) ? steps : max(steps, 0)), start.dtype());
+  Expr numbers = cast(counting_along(b, is_never_negative(steps) ? steps : max(steps, 0)), start.dtype());
   if (step != 1) numbers = numbers * delta;
   b.add_result(first == 0 ? numbers : numbers + start);
 }
@@ -298,8 +298,8 @@ void range(Builder& b) {
 // For each cell of the last two axes, how far it lies above the main diagonal.
 Expr diagonal_numbers(Expr x) {
   const Shape shape = x.shape();
-  const Expr columns = counting(x.builder(), shape.back(), 1, 2);
-  return columns - counting(x.builder(), shape[shape.size() - 2], 0, 2);
+  const Expr columns = counting_along(x.builder(), shape.back(), 1, 2);
+  return columns - counting_along(x.builder(), shape[shape.size() - 2], 0, 2);
 }
 
 void eye_like(Builder& b) {

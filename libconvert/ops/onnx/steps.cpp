@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "libconvert/ops/preconditions.h"
+#include "libconvert/support/text.h"
 
 namespace msconv::onnx_ops {
 
@@ -22,9 +23,8 @@ constexpr int64_t kLargestTable = int64_t{1} << 26;
 std::string choice(const Builder& b, std::string_view name, std::initializer_list<std::string_view> allowed) {
   std::string found = b.attrs().text(name, *allowed.begin());
   if (std::find(allowed.begin(), allowed.end(), found) != allowed.end()) return found;
-  std::string listed;
-  for (const std::string_view each : allowed) listed += fmt::format("{}{}", listed.empty() ? "" : ", ", each);
-  throw RuleError(kAttribute, fmt::format("{} is {}; it must be one of {}", name, excerpt(found), listed));
+  throw RuleError(kAttribute, fmt::format("{} is {}; it must be one of {}", name, excerpt(found),
+                                          listed({allowed.begin(), allowed.end()})));
 }
 
 Expr wide_input(Builder& b, size_t position) {
@@ -51,10 +51,6 @@ Expr narrowed(Expr y, DType dtype) {
 Expr shaped(Expr x, const Shape& shape) { return x.shape() == shape ? x : reshape(x, shape); }
 
 void add_like_input(Builder& b, Expr y) { b.add_result(shaped(narrowed(y, b.input(0).dtype()), b.input(0).shape())); }
-
-Expr permuted(Expr x, const Sizes& order) {
-  return std::is_sorted(order.begin(), order.end()) ? x : x.builder().emit("Transpose", {x}, {{"perm", order}});
-}
 
 Expr part(Expr x, size_t axis, int64_t first, int64_t count) {
   if (first == 0 && x.shape()[axis] == count) return x;

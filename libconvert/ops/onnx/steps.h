@@ -35,7 +35,6 @@ Expr narrowed(Expr y, DType dtype);
 Expr shaped(Expr x, const Shape& shape);
 void add_like_input(Builder& b, Expr y);  // With the first input's shape and type.
 
-Expr permuted(Expr x, const Sizes& order);
 Expr part(Expr x, size_t axis, int64_t first, int64_t count);
 Expr mean(Expr x, const Axes& axes, Reduced reduced);
 Expr filled(Builder& b, DType dtype, const Sizes& shape, double value);

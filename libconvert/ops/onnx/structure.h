@@ -23,10 +23,8 @@ size_t list_length(const Builder& b, size_t position);
 Axes distinct_axes(const Builder& b, const Sizes& listed, size_t rank);
 
 // 0, 1, ... as int64 along one axis of a tensor of this rank, whose other sizes are 1.
-Expr counting(Builder& b, const Dim& count, size_t axis = 0, size_t rank = 1);
+Expr counting_along(Builder& b, const Dim& count, size_t axis = 0, size_t rank = 1);
 
 Expr scalar(Builder& b, int64_t value, DType dtype = DType::Int64);
-Expr transposed(Expr x, const Sizes& order);
-Expr swap_axes(Expr x, size_t a, size_t b);
 
 }  // namespace msconv::onnx_ops
