@@ -45,10 +45,32 @@ void accept_values(const Argument& argument, const std::vector<std::string>& val
   }
 }
 
-void add_argument(CLI::App& parser, const Argument& argument) {
+// A long --help lists a command's own flags first, and then those that many commands share, by topic.
+struct Topic {
+  const char* heading;
+  std::string_view flags;
+};
+
+constexpr size_t kMostFlagsUnsorted = 12;
+constexpr Topic kTopics[] = {
+    {"Runners", " --timeout --precision-mode --om --runner-model "},
+    {"Inputs", " --inputs --data --range --seed --repeat --shape --dim "},
+    {"Rules", " --ms-version --target --accuracy --ge-ops --ge-version "},
+    {"Resources", " --threads --jobs --max-memory --shard "},
+    {"Reports", " --json --junit --csv --markdown --html -v,--verbose "},
+};
+
+const Topic* topic_of(const Argument& argument) {
+  const auto has_it = [&](const Topic& topic) {
+    return topic.flags.find(" " + argument.names + " ") != std::string_view::npos;
+  };
+  const Topic* found = std::find_if(std::begin(kTopics), std::end(kTopics), has_it);
+  return found == std::end(kTopics) ? nullptr : found;
+}
+
+CLI::Option* add_argument(CLI::App& parser, const Argument& argument) {
   if (!is_positional(argument) && argument.value_name.empty()) {
-    parser.add_flag_callback(argument.names, [argument] { argument.accept(""); }, argument.help);
-    return;
+    return parser.add_flag_callback(argument.names, [argument] { argument.accept(""); }, argument.help);
   }
   const auto accept = [argument](const CLI::results_t& values) {
     accept_values(argument, values);
@@ -57,6 +79,19 @@ void add_argument(CLI::App& parser, const Argument& argument) {
   CLI::Option* option = parser.add_option(argument.names, accept, argument.help);
   option->type_name(argument.value_name)->required(argument.is_required)->take_all();
   if (is_positional(argument) && argument.is_repeatable) option->expected(1, -1)->allow_extra_args();
+  return option;
+}
+
+void add_arguments(CLI::App& parser, const std::vector<Argument>& arguments) {
+  const bool is_long = arguments.size() > kMostFlagsUnsorted;
+  for (const Argument& argument : arguments) {
+    if (!is_long || topic_of(argument) == nullptr) add_argument(parser, argument);
+  }
+  for (const Topic& topic : kTopics) {
+    for (const Argument& argument : arguments) {
+      if (is_long && topic_of(argument) == &topic) add_argument(parser, argument)->group(topic.heading);
+    }
+  }
 }
 
 // The commands that follow the words of `group`, such as "golden"; for none, the outermost ones.
@@ -141,7 +176,7 @@ std::unique_ptr<Command> parse(const std::string& name, const std::string& summa
   if (chosen) {
     Arguments arguments;
     chosen->declare(arguments);
-    for (const Argument& argument : arguments.all()) add_argument(*innermost, argument);
+    add_arguments(*innermost, arguments.all());
   }
   try {
     parser.parse(argc, argv);

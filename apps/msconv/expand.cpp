@@ -16,7 +16,7 @@ using namespace msconv;
 class Expand : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.positional("FILE", "A graph kernel or an operator file", file_);
+    arguments.positional("FILE", "A model, a graph kernel or an operator file", file_);
     arguments.option("-o,--output", "OUT", "Where to write the expanded kernel (default: stdout)", output_);
     arguments.option("--check", "GOLDEN", "Compare the expansion with a stored one, in place of printing it", golden_);
     flags_.declare(arguments);

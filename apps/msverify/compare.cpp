@@ -28,7 +28,7 @@ class Compare : public Command {
   }
 
   void declare_settings(Arguments& arguments) {
-    arguments.positionals("FILE", "Graph kernels, single operators, or directories of them", files_);
+    arguments.positionals("FILE", "Models, graph kernels, operator files, or directories of them", files_);
     runner_flags_.declare(arguments, "May be repeated. Judge").repeatable();
     arguments.option("--runner-model", "OTHER", "A file for the runner to run in place of FILE, and be judged as FILE",
                      runner_model_);
@@ -47,7 +47,7 @@ class Compare : public Command {
     arguments.option("--repeat", "N", "Draw the inputs N times, with consecutive seeds",
                      [this](const std::string& text) { draws_ = parse_count(text, 1, 100000); });
     arguments.flag("--each-node", "Also judge each node of a kernel, on the runner's own inputs to it", each_node_);
-    arguments.option("--jobs", "N", "Judge at most N cases at once; by default, one for each thread",
+    arguments.option("--jobs", "N", "Most cases to judge at once (default: one for each thread)",
                      [this](const std::string& text) { jobs_ = parse_count(text, 1, 100000); });
     add_tolerance_options(arguments, batch_.classic);
     arguments.flag("--allow-undecided", "Exit 0 for undecided", allow_undecided_);

@@ -12,6 +12,6 @@ int main(int argc, char** argv) {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   msref::set_progress_listener(app::show_progress);
-  return app::run_program("msverify", "Run MindSpore graph kernels, and judge results with no tolerance to tune.", argc,
-                          argv);
+  return app::run_program("msverify", "Judge the results of models, kernels and operators, with no tolerance to tune.",
+                          argc, argv);
 }

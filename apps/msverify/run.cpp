@@ -9,7 +9,7 @@ namespace {
 
 class Run : public Command {
   void declare(Arguments& arguments) override {
-    arguments.positional("FILE", "A graph kernel or a single operator", file_);
+    arguments.positional("FILE", "A model, a graph kernel or an operator file", file_);
     arguments.option("-o,--output", "DIR", "Where in0.npy, ... and out0.npy, ... go", directory_).required();
     runner_.declare(arguments, "In place of the reference, run");
     arguments.option("--runner-model", "OTHER", "A file for the runner to run in place of FILE", runner_model_);
