@@ -25,7 +25,11 @@ def resnet18_inputs(random: np.random.Generator) -> dict[str, Any]:
     return {"input": random.standard_normal((1, 3, 224, 224), "float32")}
 
 
-def time_model(path: Path, inputs: dict[str, Any], rounds: int) -> None:
+def columns(peer: float, ours: float) -> str:
+    return f"{peer * 1e3:>14.0f}{ours * 1e3:>13.0f}{peer / ours:>7.1f}"
+
+
+def time_model(path: Path, inputs: dict[str, Any], rounds: int) -> tuple[float, float]:
     evaluator = importlib.import_module("onnx.reference").ReferenceEvaluator(str(path))
     peer, ours = [], []
     with tempfile.TemporaryDirectory() as scratch:
@@ -41,7 +45,8 @@ def time_model(path: Path, inputs: dict[str, Any], rounds: int) -> None:
             (case,) = json.loads(report)["cases"]
             ours.append(case["seconds"])
     nodes, elements = case["node_by_node"]["nodes"], sum(y["sharpness"]["elements"] for y in case["results"])
-    print(f"{nodes:>7}{elements:>11}{min(peer) * 1e3:>14.0f}{min(ours) * 1e3:>13.0f}{min(peer) / min(ours):>7.1f}")
+    print(f"{nodes:>7}{elements:>11}{columns(min(peer), min(ours))}")
+    return min(peer), min(ours)
 
 
 def bench(options: Options) -> None:
@@ -51,9 +56,12 @@ def bench(options: Options) -> None:
     models = test_helper("real_models")
     random = np.random.default_rng(0)
     print(f"{'model':<16}{'nodes':>7}{'elements':>11}{'evaluator ms':>14}{'msverify ms':>13}{'ratio':>7}")
+    times = []
     for name, path, inputs in (
         (f"MiniLM, 1x{TOKENS}", models.minilm(), minilm_inputs(random)),
         ("ResNet-18", models.resnet18(), resnet18_inputs(random)),
     ):
         print(f"{name:<16}", end="", flush=True)
-        time_model(path, inputs, options.rounds)
+        times.append(time_model(path, inputs, options.rounds))
+    peer, ours = zip(*times, strict=True)
+    print(f"{'both':<34}{columns(sum(peer), sum(ours))}")
