@@ -56,17 +56,22 @@ void floor_mod(Builder& b) {
   b.add_result(select(((rest < 0) & (y > 0)) | ((rest > 0) & (y < 0)), rest + y, rest));
 }
 
-// These two keep their accuracy near 0 in Kahan's way.
+Expr widened(Expr x) { return cast(x, size_of(x.dtype()) == 2 ? DType::Float32 : DType::Float64); }
+
+// These two keep their accuracy near 0 in Kahan's way. In the operand's own type, their steps would together round by
+// more than the function may.
 void log_one_plus(Builder& b) {
-  const Expr x = b.input(0);
+  const Expr x = widened(b.input(0));
   const Expr sum = x + 1;
-  b.add_result(select(is_equal(sum, 1), x, select(abs(x) < 0.5, log(sum) * x / (sum - 1), log(sum))));
+  const Expr y = select(is_equal(sum, 1), x, select(abs(x) < 0.5, log(sum) * x / (sum - 1), log(sum)));
+  b.add_result(cast(y, b.input(0).dtype()));
 }
 
 void exp_minus_one(Builder& b) {
-  const Expr x = b.input(0);
+  const Expr x = widened(b.input(0));
   const Expr e = exp(x);
-  b.add_result(select(is_equal(e, 1), x, select(abs(x) < 0.5, (e - 1) * x / log(e), e - 1)));
+  const Expr y = select(is_equal(e, 1), x, select(abs(x) < 0.5, (e - 1) * x / log(e), e - 1));
+  b.add_result(cast(y, b.input(0).dtype()));
 }
 
 void angle(Builder& b) {

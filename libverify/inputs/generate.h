@@ -37,7 +37,7 @@ struct Inputs {
   std::vector<std::string> recipes;     // How each was generated, as in "normal, positive"; empty for a given one.
 };
 
-// The names that InputOptions::family takes, but for those in long_sums.h.
+// The names that InputOptions::family takes, but for those in fitted_families.h.
 std::vector<std::string_view> input_families();
 
 // Generates the inputs that `given` lacks, the same bytes on every CPU. `given` is empty or has an entry for each

@@ -114,6 +114,11 @@ class Models(OnnxTest):
         paths = self.write("add.json", elementwise("Add")), self.write("update.json", update)
         self.compare(*paths, ROOT / "testdata/kernels/softmax.json", *RUNNER)
 
+    def test_functions_that_onnx_lacks_keep_their_accuracy(self):
+        for name in ("Expm1", "Log1p"):
+            path = self.write(f"{name}.json", elementwise(name, [2**16], names=("x",)) | {"process": "aicore"})
+            self.assertLess(self.case(path, *RUNNER, "--range", "x=-0.6:0.6")["worst_ratio"], 0.3)
+
     def test_the_padding_row_of_an_embedding_gets_no_gradient(self):
         operands = [{"shape": [6, 2], "data_type": "float32"}, {"shape": [6], "data_type": "int64"}]
         call = {"name": "EmbeddingDenseBackward", "attr": {"num_weights": 3, "padding_idx": 1}, "input_desc": operands}
