@@ -9,14 +9,14 @@ endif()
 target_precompile_headers(convert PRIVATE <algorithm> <functional> <map> <memory> <optional> <set> <span> <string>
   <variant> <vector> <fmt/core.h> "${PROJECT_SOURCE_DIR}/libconvert/ops/builder.h" "${PROJECT_SOURCE_DIR}/libconvert/ops/op.h")
 
-# Of libverify, only the readers. Their few functions that need the rest are never called, and stay unresolved.
+# Of libverify, only the readers.
 set(readers dumps/cann dumps/dump dumps/indexed dumps/layouts dumps/mindspore dumps/records
-  golden/golden_case golden/golden_file golden/hdf5 golden/seal)
+  golden/case_index golden/golden_file golden/hdf5 golden/seal)
 list(TRANSFORM readers REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/libverify/\\1.cpp")
 add_executable(fuzzer ${readers})
 target_include_directories(fuzzer SYSTEM PRIVATE "${HDF5_INCLUDE_DIR}")
 target_compile_definitions(fuzzer PRIVATE "MSVERIFY_VERSION=\"${PROJECT_VERSION}\"")
 target_link_libraries(fuzzer PRIVATE fuzz_targets "${HDF5_ARCHIVE}" "${SZIP_ARCHIVE}" "${AEC_ARCHIVE}" "${ZLIB_LIBRARY}")
-target_link_options(fuzzer PRIVATE -fsanitize=fuzzer -Wl,--unresolved-symbols=ignore-in-object-files)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 # Coverage of the mutator would only mislead the search.
 target_compile_options(fuzz_targets PRIVATE -fno-sanitize=fuzzer-no-link)

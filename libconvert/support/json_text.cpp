@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "libconvert/support/json.h"
+#include "libconvert/support/text_limit.h"
 
 namespace msconv {
 namespace {
@@ -68,7 +69,7 @@ class JsonBuilder {
   }
 
   Json build() {
-    if (text_.size() > kMaxValues) require_limits();
+    if (text_.size() > kMaxJsonValues) require_limits();
     const char* end = text_.data() + text_.size();
     nlohmann::json::sax_parse(SharedCursor{&read_}, SharedCursor{&end}, this);
     // The parser takes a zero byte for the end of the text.
@@ -127,7 +128,6 @@ class JsonBuilder {
   }
 
  private:
-  static constexpr size_t kMaxValues = 8'000'000;  // A value takes far more memory than its text.
   static constexpr size_t kUsualMembers = 6;
   static constexpr size_t kUsualElements = 4;
 
@@ -146,9 +146,9 @@ class JsonBuilder {
     for (const char *at = text_.data(), *end = at + text_.size(); at < end; ++at) {
       const char c = *at;
       if (c <= ' ') continue;
-      if (is_expected && c != ']' && c != '}' && ++count > kMaxValues) {
+      if (is_expected && c != ']' && c != '}' && ++count > kMaxJsonValues) {
         throw JsonError(locate(static_cast<size_t>(at - text_.data())),
-                        fmt::format("the JSON has more than {} values", kMaxValues));
+                        fmt::format("the JSON has more than {} values", kMaxJsonValues));
       }
       if (c == '\\' && at + 1 < end) ++at;
       if (c == '"') is_in_string = !is_in_string;

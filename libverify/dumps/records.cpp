@@ -11,6 +11,7 @@
 #include "libconvert/support/files.h"
 #include "libconvert/support/open_file.h"
 #include "libconvert/support/text.h"
+#include "libconvert/support/text_limit.h"
 #include "libconvert/tensor/file_limits.h"
 #include "libconvert/tensor/narrow_float.h"
 #include "libconvert/tensor/npy.h"
@@ -39,7 +40,8 @@ std::string quote_non_finite_numbers(std::string text) {
   std::string result;
   size_t copied = 0;
   bool is_in_string = false;
-  for (size_t at = 0; at < text.size(); ++at) {
+  size_t words = 0;  // Past the limit, the parser refuses the text whatever follows.
+  for (size_t at = 0; at < text.size() && words <= msconv::kMaxJsonValues; ++at) {
     const char c = text[at];
     if (c == '\\') ++at;
     if (c == '"') is_in_string = !is_in_string;
@@ -51,6 +53,7 @@ std::string quote_non_finite_numbers(std::string text) {
     result.append(text, copied, at - copied).append(word->second);
     copied = at + word->first.size();
     at = copied - 1;
+    ++words;
   }
   if (copied == 0) return text;
   result.append(text, copied);

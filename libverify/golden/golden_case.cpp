@@ -7,9 +7,6 @@
 #include <deque>
 #include <utility>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include "libconvert/support/open_file.h"
 #include "libref/evaluation.h"
 #include "libref/exec/storage.h"
@@ -19,7 +16,6 @@ namespace msverify {
 namespace {
 
 using msconv::DType;
-using msconv::Json;
 using msconv::Tensor;
 
 class BallWriter final : public msref::Sink {
@@ -40,17 +36,6 @@ class BallWriter final : public msref::Sink {
 }  // namespace
 
 std::string GoldenTensor::type_text() const { return std::string(name_of(dtype)) + msconv::to_string(shape); }
-
-DType GoldenResult::midpoint_type() const {
-  if (!is_integer(dtype)) return DType::Float64;
-  return dtype == DType::UInt64 ? DType::UInt64 : DType::Int64;
-}
-
-msconv::Sizes GoldenResult::parts_shape() const {
-  msconv::Sizes sizes = shape;
-  if (is_complex(dtype)) sizes.push_back(2);
-  return sizes;
-}
 
 msref::Numerics GoldenCase::numerics() const {
   return msref::Numerics::of(msconv::find_chip(judged_chip), msref::Accuracy::load(accuracy_text));
@@ -78,30 +63,12 @@ Tensor GoldenCase::values_of(const GoldenResult& result) const {
   return values;
 }
 
-uint64_t checksum_of(const Tensor& tensor) {
-  return XXH3_64bits(tensor.size() == 0 ? static_cast<const void*>("") : tensor.data(), tensor.byte_size());
-}
-
 Tensor map_bytes(const std::string& path) {
   const msconv::OpenFile file(path);
   if (file.size() == 0) return Tensor::zeros(DType::UInt8, {0});
   std::shared_ptr<void> mapped = file.map();
   void* data = mapped.get();
   return {DType::UInt8, {static_cast<int64_t>(file.size())}, data, std::move(mapped)};
-}
-
-std::string shapes_text(const msconv::LoadOptions& load) {
-  return to_text(Json(Json::Object(load.shapes.begin(), load.shapes.end())));
-}
-
-std::string dims_text(const msconv::LoadOptions& load) {
-  return to_text(Json(Json::Object(load.dims.begin(), load.dims.end())));
-}
-
-std::string ranges_text(const InputOptions& generation) {
-  Json ranges = Json::Object{};
-  for (const auto& [name, range] : generation.ranges) ranges.set(name, Json::Array{range.low, range.high});
-  return to_text(ranges);
 }
 
 std::vector<GoldenResult> compute_reference(const PreparedCase& prepared) {

@@ -7,6 +7,9 @@
 #include <climits>
 #include <cstdlib>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "libconvert/support/open_file.h"
 #include "libconvert/support/text.h"
 #include "libconvert/tensor/file_limits.h"
@@ -161,6 +164,35 @@ GoldenResult read_result(const Hdf5Object& group, size_t index, bool has_runner,
 }
 
 }  // namespace
+
+DType GoldenResult::midpoint_type() const {
+  if (!is_integer(dtype)) return DType::Float64;
+  return dtype == DType::UInt64 ? DType::UInt64 : DType::Int64;
+}
+
+msconv::Sizes GoldenResult::parts_shape() const {
+  msconv::Sizes sizes = shape;
+  if (is_complex(dtype)) sizes.push_back(2);
+  return sizes;
+}
+
+uint64_t checksum_of(const Tensor& tensor) {
+  return XXH3_64bits(tensor.size() == 0 ? static_cast<const void*>("") : tensor.data(), tensor.byte_size());
+}
+
+std::string shapes_text(const msconv::LoadOptions& load) {
+  return to_text(Json(Json::Object(load.shapes.begin(), load.shapes.end())));
+}
+
+std::string dims_text(const msconv::LoadOptions& load) {
+  return to_text(Json(Json::Object(load.dims.begin(), load.dims.end())));
+}
+
+std::string ranges_text(const InputOptions& generation) {
+  Json ranges = Json::Object{};
+  for (const auto& [name, range] : generation.ranges) ranges.set(name, Json::Array{range.low, range.high});
+  return to_text(ranges);
+}
 
 std::string tool_version() { return MSVERIFY_VERSION; }
 
