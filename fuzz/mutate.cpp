@@ -134,7 +134,7 @@ class Mutator {
       if (piece == old) places.push_back(static_cast<size_t>(piece.data() - text.data()));
     }
     if (!one_in(3)) places = {any_of(places)};
-    for (auto place = places.rbegin(); place != places.rend(); ++place) text.replace(*place, old.size(), fresh);
+    for (size_t i = places.size(); i-- > 0;) text.replace(places[i], old.size(), fresh);
   }
 
   // Longer fields are likelier, as they hold more.

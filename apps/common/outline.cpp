@@ -282,7 +282,7 @@ std::string bash_completion(const Outline& program) {
   // The first pattern that fits is taken, so members go before their group.
   const std::vector<const Outline*> commands = program.flattened();
   std::string cases;
-  for (auto command = commands.rbegin(); command != commands.rend(); ++command) cases += bash_case(**command);
+  for (size_t i = commands.size(); i-- > 0;) cases += bash_case(*commands[i]);
   return fmt::format(R"sh(_{0}() {{
   local current=$2 previous=$3 words=
   # bash makes three words of --flag=value.
