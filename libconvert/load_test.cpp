@@ -368,7 +368,7 @@ TEST(Write, GivesEachTensorOfARequestItsOwnName) {
 TEST(Picture, KeepsANameText) {
   const Picture picture = picture_of(checked(one_op("Neg", tensor("<b>&\"\\N\n"), {}, y)).graph);
   EXPECT_NE(to_dot(picture).find(R"(label="<b>&amp;\"\\N\\x0a\nfloat32[2,3]")"), std::string::npos);
-  EXPECT_NE(to_svg(picture).find(R"(>&#60;b&#62;&#38;"\N\x0a</text>)"), std::string::npos);
+  EXPECT_NE(to_svg(picture).find(R"(>&lt;b&gt;&amp;&quot;\N\x0a</text>)"), std::string::npos);
 }
 
 // All that a graph computes, whatever its file looks like.

@@ -135,7 +135,10 @@ void WrongElements::for_each_row(const std::function<void(const Sizes&, std::spa
   for (size_t start = 0; start < levels.size(); start += length) {
     const std::span<const uint8_t> row = levels.subspan(start, length);
     if (std::any_of(row.begin(), row.end(), is_wrong_level)) take(at, row);
-    for (size_t axis = last; axis-- > 0 && ++at[axis] == shape[axis];) at[axis] = 0;
+    for (size_t axis = last; axis-- > 0;) {
+      if (++at[axis] < shape[axis]) break;
+      at[axis] = 0;
+    }
   }
 }
 
