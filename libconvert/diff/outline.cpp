@@ -9,6 +9,7 @@
 
 #include "libconvert/ir/diagnostic.h"
 #include "libconvert/ops/op.h"
+#include "libconvert/tensor/bytes.h"
 
 namespace msconv {
 namespace {
@@ -37,8 +38,6 @@ std::string canonical_text(const Json& value) {
   for (const Json& element : value.as_array()) text += (text.empty() ? "" : ",") + canonical_text(element);
   return "[" + text + "]";
 }
-
-std::string_view bytes_of(const Tensor& tensor) { return {tensor.data<char>(), tensor.byte_size()}; }
 
 // As near to the file's order as can be, since that says whether an input is read before it is overwritten.
 std::vector<size_t> execution_order(const Graph& graph) {

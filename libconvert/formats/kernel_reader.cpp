@@ -28,6 +28,7 @@ const Rule kSettingDiffers{"setting.differs", Basis::Format,
                            "A setting that is both an attribute and an input has the same value in both places."};
 
 constexpr std::array<std::string_view, 3> kProcesses{"aicore", "cuda", "cpu"};
+constexpr size_t kMostSymbolDefinitions = 20'000;  // Using one costs a search.
 
 Json as_list(const Json& value) { return value.is_array() ? value : Json(Json::Array{value}); }
 
@@ -44,6 +45,7 @@ class KernelReader {
         take_unknown_keys(root_, {"op_desc", "name"});  // Names a misspelling, if that is the cause.
         throw JsonError(root_.where, "this is no graph kernel or operator: it has neither \"op_desc\" nor \"name\"");
       }
+      require_few_symbol_definitions();
       read_target();
       graph_.is_single_op = given(root_, "op_desc") == nullptr && root_.find("name") != nullptr;
       graph_.is_single_op ? read_single_op() : read_kernel();
@@ -70,6 +72,15 @@ class KernelReader {
 
   void warn(const Rule& rule, const Json& about, std::string message) {
     diagnostics_.push_back({&rule, Severity::Warning, std::move(message), about.where});
+  }
+
+  void require_few_symbol_definitions() const {
+    const Json* definitions = given(root_, "symbol_calc_expr");
+    if (definitions == nullptr || !definitions->is_object()) return;
+    if (const size_t count = definitions->as_object().size(); count > kMostSymbolDefinitions) {
+      throw JsonError(definitions->where, fmt::format("symbol_calc_expr has {} entries, over the limit of {}", count,
+                                                      kMostSymbolDefinitions));
+    }
   }
 
   void read_target() {

@@ -6,11 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "libconvert/tensor/tensor.h"
+#include "libconvert/tensor/bytes.h"
 
 namespace msconv {
-
-inline std::string_view bytes_of(const Tensor& tensor) { return {tensor.data<char>(), tensor.byte_size()}; }
 
 // An encoded protobuf message whose large fields stay where they lie until it is written. Protobuf's own classes would
 // copy every weight. Fields may come in any order, so these follow those that the classes have encoded.

@@ -14,6 +14,7 @@
 #include "libconvert/support/error.h"
 #include "libconvert/support/files.h"
 #include "libconvert/support/open_file.h"
+#include "libconvert/tensor/bytes.h"
 #include "libconvert/tensor/file_limits.h"
 #include "libconvert/tensor/narrow_float.h"
 #include "libconvert/tensor/npy_header.h"
@@ -247,8 +248,6 @@ Sizes sizes_for_raw(const std::string& path, uint64_t bytes, DType dtype, const 
   sizes[open_axes[0]] = static_cast<int64_t>(bytes / step);
   return sizes;
 }
-
-std::string_view bytes_of(const Tensor& tensor) { return {tensor.data<char>(), tensor.byte_size()}; }
 
 std::string header_for(const Tensor& tensor) {
   std::string sizes;

@@ -58,6 +58,13 @@ class KernelJson(LimitTest):
     def test_commas_in_a_string_are_no_values(self):
         self.call("msconv", "check", self.write("k.json", elementwise("Add") | {"note": '"' + "," * MOST_VALUES}))
 
+    def test_definitions_of_symbols(self):
+        def with_definitions(count):
+            return elementwise("Add") | {"symbol_calc_expr": {f"s{i}": f"s{i}" for i in range(count)}}
+
+        self.call("msconv", "check", self.write("most.json", with_definitions(20_000)))
+        self.graph_refused("k.json", json.dumps(with_definitions(20_001)), "over the limit of 20000", FAIL)
+
     def test_shapes(self):
         for shape, rule in (([1] * 33, "rank.too-high"), ([HUGE, 4], "size.overflow"), ([0, HUGE], "size.overflow")):
             self.graph_refused("k.json", json.dumps(elementwise("Add", shape)), rule, FAIL)
