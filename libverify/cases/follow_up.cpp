@@ -21,6 +21,10 @@ using msconv::Graph;
 constexpr int64_t kManyResults = 16;
 // A radius this small is the rounding of the sum's result, or of a mean's division.
 constexpr double kSharpEpsilons = 4;
+// Eight ULP of float32 at most. A fault of twice the radius always shows.
+constexpr double kBluntRadius = 0x1p-21;
+// A runner holds and writes all inner values at once.
+constexpr double kMostInnerElements = 1 << 23;
 
 bool has_weights(const Graph& graph) {
   return graph.is_model() && std::any_of(graph.values.begin(), graph.values.end(), [](const msconv::Value& value) {
@@ -162,13 +166,38 @@ class ExtraDraws {
   std::vector<bool> was_exact_;
 };
 
+bool are_inputs_ours(const CaseOptions& options, const CaseReport& report) {
+  const std::vector<InputRecord>& inputs = report.setting.inputs;
+  return options.generation.family.empty() &&
+         std::any_of(inputs.begin(), inputs.end(), [](const InputRecord& input) { return !input.recipe.empty(); });
+}
+
 bool may_draw_again(const PreparedCase& prepared, const Runner& runner, const CaseOptions& options,
                     const CaseReport& report) {
-  const std::vector<InputRecord>& inputs = report.setting.inputs;
   // Our own arithmetic shares its indexing with the reference, and so has no such fault to show.
-  return options.generation.family.empty() && (report.verdict == Verdict::Undecided || !runner.is_built_in()) &&
-         std::any_of(inputs.begin(), inputs.end(), [](const InputRecord& input) { return !input.recipe.empty(); }) &&
+  return are_inputs_ours(options, report) && (report.verdict == Verdict::Undecided || !runner.is_built_in()) &&
          !has_weights(prepared.loaded.graph);
+}
+
+bool has_few_inner_elements(const Graph& graph) {
+  double elements = 0;
+  for (const msconv::Node& node : graph.nodes) {
+    for (const msconv::ValueId id : node.outputs) {
+      elements += static_cast<double>(msconv::element_count(graph.type(id).shape).size());
+    }
+  }
+  return elements <= kMostInnerElements;
+}
+
+bool is_blunt_pass(const PreparedCase& prepared, const Runner& runner, const CaseOptions& options,
+                   const CaseReport& report) {
+  const auto is_blunt = [](const ResultJudgement& result) {
+    return result.type.dtype == msconv::DType::Float32 && result.sharpness.median_relative_radius > kBluntRadius;
+  };
+  const std::vector<ResultJudgement>& results = report.judgement.results;
+  return report.verdict == Verdict::Pass && !runner.is_built_in() && are_inputs_ours(options, report) &&
+         std::any_of(results.begin(), results.end(), is_blunt) && has_inner_values(prepared) &&
+         has_few_inner_elements(prepared.loaded.graph);
 }
 
 void look_inside(const PreparedCase& prepared, const Runner& runner, CaseReport& report, bool was_asked) {
@@ -187,8 +216,10 @@ void follow_up(const PreparedCase& prepared, const Runner& runner, const CaseOpt
                bool wants_each_node) {
   if (options.classic.rtol || options.classic.atol || report.node_by_node) return;
   if (report.verdict == Verdict::Fail) return name_wrong_nodes(prepared, runner, report);
+  const bool is_blunt = !wants_each_node && is_blunt_pass(prepared, runner, options, report);
   look_inside(prepared, runner, report, wants_each_node);
   if (may_draw_again(prepared, runner, options, report)) ExtraDraws(prepared, runner, options, report).judge_all();
+  if (is_blunt && report.verdict == Verdict::Pass) judge_inner_arithmetic(prepared, runner, report);
 }
 
 }  // namespace msverify

@@ -86,13 +86,19 @@ class ExposedRun {
   }
 
   Judgement run_alone(const GraphPiece& piece) {
-    std::vector<Tensor> inputs;
-    inputs.reserve(piece.inputs.size());
-    for (const ValueId id : piece.inputs)
-      inputs.push_back(values_.load(id).reshaped(sizes_of(plain_.graph.type(id).shape)));
+    const std::vector<Tensor> inputs = inputs_of(piece);
     const LoadedGraph alone{graph_of(plain_.graph, piece), plain_.target};
     const LoadedGraph runnable = runnable_piece(plain_, piece, inputs);
     return judged(runnable, inputs, runner_.run({runnable, inputs, prepared_.numerics, &alone}));
+  }
+
+  bool has_transcendental_function(const GraphPiece& piece) {
+    static const std::set<std::string_view> algebraic{"Div", "Reciprocal", "Sqrt", "Rsqrt"};
+    const Graph steps = runnable_piece(plain_, piece, inputs_of(piece)).graph;
+    return std::any_of(steps.nodes.begin(), steps.nodes.end(), [&](const Node& step) {
+      return prepared_.numerics.accuracy.tolerance(step.op, msconv::DType::Float32).ulps > 0.5 &&
+             !algebraic.contains(step.op);
+    });
   }
 
   NodeRef node_of(const PieceJudgement& outcome) const { return file_node(plain_.graph, outcome.piece.nodes.back()); }
@@ -100,6 +106,14 @@ class ExposedRun {
   std::vector<PieceJudgement> pieces;
 
  private:
+  std::vector<Tensor> inputs_of(const GraphPiece& piece) {
+    std::vector<Tensor> inputs;
+    inputs.reserve(piece.inputs.size());
+    for (const ValueId id : piece.inputs)
+      inputs.push_back(values_.load(id).reshaped(sizes_of(plain_.graph.type(id).shape)));
+    return inputs;
+  }
+
   Judgement judged(const LoadedGraph& kernel, std::span<const Tensor> inputs,
                    const std::vector<Tensor>& results) const {
     return judge(kernel.graph, inputs, std::vector<std::optional<Tensor>>(results.begin(), results.end()),
@@ -140,6 +154,30 @@ std::vector<Finding> wrong_nodes_of(const ExposedRun& run, const Judgement& befo
   return findings;
 }
 
+// Returns how many nodes were judged.
+size_t fail_on_wrong_nodes(ExposedRun& run, const PreparedCase& prepared, CaseReport& report) {
+  Judgement nodes{.verdict = Verdict::Fail};
+  size_t judged = 0;
+  for (PieceJudgement& outcome : run.pieces) {
+    if (outcome.verdict() == Verdict::Fail) outcome.judgement = run.run_alone(outcome.piece);
+    if (outcome.verdict() == Verdict::Error) continue;
+    ++judged;
+    if (outcome.verdict() == Verdict::Fail) {
+      nodes.findings.push_back({run.node_of(outcome), "is wrong when run alone, though no final result shows it"});
+    }
+    for (ResultJudgement& result : outcome.judgement.results) {
+      result.index = report.judgement.results.size() + report.fake_outputs + nodes.results.size();
+      nodes.results.push_back(std::move(result));
+    }
+  }
+  if (nodes.findings.empty()) return judged;
+  report.node_by_node = {judged, std::move(report.judgement.results)};
+  report.judgement = std::move(nodes);
+  report.verdict = Verdict::Fail;
+  add_picture(prepared, {}, report);
+  return judged;
+}
+
 }  // namespace
 
 bool has_inner_values(const PreparedCase& prepared) {
@@ -164,30 +202,23 @@ void name_wrong_nodes(const PreparedCase& prepared, const Runner& runner, CaseRe
 
 void judge_each_node(const PreparedCase& prepared, const Runner& runner, CaseReport& report) {
   ExposedRun run(prepared, runner);
-  Judgement nodes{.verdict = Verdict::Fail};
-  size_t judged = 0;
-  for (PieceJudgement& outcome : run.pieces) {
-    if (outcome.verdict() == Verdict::Fail) outcome.judgement = run.run_alone(outcome.piece);
-    if (outcome.verdict() == Verdict::Error) continue;
-    ++judged;
-    if (outcome.verdict() == Verdict::Fail) {
-      nodes.findings.push_back({run.node_of(outcome), "is wrong when run alone, though no final result shows it"});
-    }
-    for (ResultJudgement& result : outcome.judgement.results) {
-      result.index = report.judgement.results.size() + report.fake_outputs + nodes.results.size();
-      nodes.results.push_back(std::move(result));
-    }
-  }
-  if (!nodes.findings.empty()) {
-    report.node_by_node = {judged, std::move(report.judgement.results)};
-    report.judgement = std::move(nodes);
-    report.verdict = Verdict::Fail;
-    add_picture(prepared, {}, report);
-  } else if (judged > 0) {
-    report.judgement.findings.push_back(
-        {run.node_of(run.pieces.back()),
-         fmt::format("up to here, {} of {} nodes were judged on the runner's own inputs to them, and none is wrong",
-                     judged, run.pieces.size())});
+  const size_t judged = fail_on_wrong_nodes(run, prepared, report);
+  if (report.verdict == Verdict::Fail || judged == 0) return;
+  report.judgement.findings.push_back(
+      {run.node_of(run.pieces.back()),
+       fmt::format("up to here, {} of {} nodes were judged on the runner's own inputs to them, and none is wrong",
+                   judged, run.pieces.size())});
+}
+
+void judge_inner_arithmetic(const PreparedCase& prepared, const Runner& runner, CaseReport& report) {
+  try {
+    ExposedRun run(prepared, runner);
+    std::erase_if(run.pieces, [&](const PieceJudgement& outcome) {
+      return outcome.verdict() == Verdict::Fail && run.has_transcendental_function(outcome.piece);
+    });
+    fail_on_wrong_nodes(run, prepared, report);
+  } catch (const msconv::Error&) {
+    return;  // A hand-written kernel has no other outputs to give, and its final results were judged.
   }
 }
 

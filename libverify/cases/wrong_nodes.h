@@ -17,4 +17,8 @@ void name_wrong_nodes(const PreparedCase& prepared, const Runner& runner, CaseRe
 // fails if it does. Throws Error if the runner cannot run one of these kernels.
 void judge_each_node(const PreparedCase& prepared, const Runner& runner, CaseReport& report);
 
+// The same for a kernel that passed, where nobody asked. Exp and its like are left to the final results, since
+// libraries miss their limits by a little, and that alone should not overturn a pass. Only a fail changes the report.
+void judge_inner_arithmetic(const PreparedCase& prepared, const Runner& runner, CaseReport& report);
+
 }  // namespace msverify

@@ -43,7 +43,7 @@ bool is_failure(const CaseReport& report) {
   return report.verdict == Verdict::Fail || report.verdict == Verdict::Error;
 }
 
-// `compare` may fail only on a further draw for a long sum, or in a node of a kernel that is undecided as a whole.
+// `compare` may fail only on a further draw for a long sum, or in a node that no final result shows.
 void look_further(Trial& trial, const Runner& runner, CaseOptions& options) {
   CaseReport further = trial.report;
   follow_up(*trial.prepared, runner, options, further);

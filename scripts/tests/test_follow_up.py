@@ -109,13 +109,13 @@ class LongSums(FollowUpTest):
         np.savez(self.dir / "in.npz", in0=np.ones((1, 100), "float32"))
         for description, flags in (
             (long_sum(32), []),
-            (long_sum(100, before=("Exp",)), []),
             (long_sum(100), ["--data", "normal"]),
             (long_sum(100), ["--inputs", "in.npz"]),
             (long_sum(100), ["--atol", "1"]),
         ):
             with self.subTest(flags=flags):
                 self.assertEqual((draws_of(self.judged(description, "pass", *flags)), self.calls()), ([], 1))
+        self.assertEqual(draws_of(self.judged(long_sum(100, before=("Exp",)))), [])
 
     def test_a_runner_that_breaks_on_an_extra_draw_does_not_pass(self):
         case = self.judged(long_sum(100), "assert np.any(xs[0] % 1)", status=TROUBLE)
@@ -187,6 +187,35 @@ class EachNode(FollowUpTest):
         self.judged(cancelling, status=UNDECIDED)
         case = self.judged(cancelling, "if name != 'out': xs[1] *= 1.001", status=FAIL)
         self.assertEqual([each["name"] for each in case["failing_nodes"]], ["half", "minus"])
+
+
+class WideRadii(FollowUpTest):
+    """Rounding 1000 + step moves it by up to 2^-15, which is 512 ULP of a result near 1."""
+
+    def cancelling(self, step, *operands):
+        x, inner, raised, out = (tensor(name, [4, 8]) for name in ("x", "inner", "raised", "out"))
+        nodes = [node(step, [x, *operands], inner), node("Add", [inner, constant(1000)], raised)]
+        return kernel([x], [*nodes, node("Add", [raised, constant(-1000)], out)], [out])
+
+    FAULT = "if name == 'inner': xs[0][xs[0] < 0] *= 1.000002"
+
+    def test_a_pass_with_a_wide_radius_is_looked_into_unasked(self):
+        description = self.cancelling("Mul", constant(0.3))
+        self.assertEqual((self.judged(description)["findings"], self.calls()), ([], 2))
+        case = self.judged(description, self.FAULT, status=FAIL)
+        self.assertEqual(case["failing_nodes"], [{"name": "inner", "op": "Mul"}])
+
+    def test_a_narrow_radius_or_chosen_inputs_mean_one_run(self):
+        for description, flags in ((hidden_step(), []), (self.cancelling("Mul", constant(0.3)), ["--data", "normal"])):
+            self.judged(description, "pass", *flags)
+            self.assertEqual(self.calls(), 1)
+
+    def test_a_kernel_that_shows_no_inner_values_keeps_its_pass(self):
+        self.judged(self.cancelling("Mul", constant(0.3)), "assert len(graph['output_desc']) == 1")
+
+    def test_a_function_that_no_result_shows_to_be_coarse_fails_only_on_request(self):
+        self.judged(self.cancelling("Exp"), self.FAULT)
+        self.judged(self.cancelling("Exp"), self.FAULT, "--each-node", status=FAIL)
 
 
 class LostNan(FollowUpTest):
