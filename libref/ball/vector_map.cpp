@@ -10,40 +10,16 @@
 
 #include "libref/ball/elementary-inl.h"
 #include "libref/ball/lanes-inl.h"
-
-// sleef.h hides the prototypes of instruction sets that the compiler flags do not name.
-#undef SLEEF
-#if HWY_TARGET == HWY_AVX3
-#define SLEEF(name, ulps) Sleef_##name##d8_##ulps##avx512f
-#elif HWY_TARGET == HWY_AVX2
-#define SLEEF(name, ulps) Sleef_##name##d4_##ulps##avx2
-#elif HWY_TARGET == HWY_NEON
-#define SLEEF(name, ulps) Sleef_##name##d2_##ulps##advsimd
-#else
-#define SLEEF(name, ulps) Sleef_##name##d1_##ulps##purec
-#endif
+#include "libref/ball/sleef-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace msref::vector::HWY_NAMESPACE {
-
-using Raw = decltype(V::raw);
-extern "C" {
-Raw SLEEF(log, u35)(Raw);
-Raw SLEEF(pow, u10)(Raw, Raw);
-}
-
 namespace {
 
 struct B {
   V mid;
   V radius;
 };
-
-HWY_INLINE V vector_of(Raw raw) {
-  V lanes;
-  lanes.raw = raw;
-  return lanes;
-}
 
 // Leaves the element to the scalar rule unless the bound holds.
 HWY_INLINE V only_if(Mask holds, V spread) { return hn::IfThenElse(holds, spread, all(kNan)); }
@@ -93,7 +69,7 @@ HWY_INLINE B exponential(B a) {
 
 HWY_INLINE B logarithm(B a) {
   const V least = a.mid - a.radius;
-  return {vector_of(SLEEF(log, u35)(a.mid.raw)), only_if(least > all(0), a.radius / least)};
+  return {log_of(a.mid), only_if(least > all(0), a.radius / least)};
 }
 
 // The slope 1 - tanh^2 grows by at most exp(2t) over a distance t. The constant covers its cancellation.
@@ -112,7 +88,7 @@ HWY_INLINE B error_function(B a) {
 
 // For an exact exponent w and a small relative radius t, |(1 ± t)^w - 1| <= |w| t (1 + 2 (|w| + 1) t).
 HWY_INLINE B power(B base, B exponent) {
-  const V value = vector_of(SLEEF(pow, u10)(base.mid.raw, exponent.mid.raw));
+  const V value = pow_of(base.mid, exponent.mid);
   const V relative = hn::IfThenZeroElse(base.radius == all(0), base.radius / hn::Abs(base.mid));
   const V growth = (hn::Abs(exponent.mid) + all(1)) * relative;
   const V spread = hn::Abs(value * exponent.mid) * relative * (all(1) + growth + growth);
