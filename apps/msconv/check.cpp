@@ -13,6 +13,7 @@
 #include "apps/msconv/report.h"
 #include "libconvert/convert/chip_check.h"
 #include "libconvert/formats/picture.h"
+#include "libconvert/report/authority.h"
 
 namespace app {
 namespace {
@@ -107,10 +108,7 @@ class Check : public Command {
     if (!is_verbose_) return text;
 
     const std::string& chip = loaded.target.chip->name;
-    const std::string rules = graph.format == Format::Ge ? "GE"
-                              : graph.format == Format::Onnx && graph.opset > 0
-                                  ? fmt::format("ONNX opset {}", graph.opset)
-                                  : "MindSpore " + loaded.target.release->name;
+    const std::string rules = name_of_rules(loaded);
     text += fmt::format("{}: valid for {}{}\n", printable(graph.path), rules, chip.empty() ? "" : " on " + chip);
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
       const Value& output = graph.values[graph.outputs[i]];

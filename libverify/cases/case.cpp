@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "libconvert/ops/dynamic.h"
+#include "libconvert/report/authority.h"
 #include "libverify/cases/follow_up.h"
 #include "libverify/cases/shown.h"
 #include "libverify/inputs/model_inputs.h"
@@ -195,6 +196,7 @@ PreparedCase prepare_graph(msconv::LoadedGraph loaded, msconv::GivenTensors give
   }
   const msconv::Profile& chip = judged_chip(loaded.target, runner, options);
   setting.release = loaded.target.release->name;
+  setting.rules = msconv::name_of_rules(loaded);
   setting.chip = chip.name;
   setting.is_model = loaded.graph.is_model();
 

@@ -58,7 +58,8 @@ struct CaseSetting {
   bool is_model = false;
   uint64_t seed = 0;
   std::string release;
-  std::string chip;  // Whose arithmetic the reference allows for; empty for IEEE 754 alone.
+  std::string rules;  // As name_of_rules() gives it.
+  std::string chip;   // Whose arithmetic the reference allows for; empty for IEEE 754 alone.
   std::string accuracy;
   std::vector<InputRecord> inputs;
   msconv::Diagnostics diagnostics;

@@ -134,7 +134,7 @@ class Page {
     inputs(setting);
     if (const std::string found = found_text(setting.runner_info); !found.empty()) row("ran on", found);
     if (!setting.runner_model.empty()) row("ran", setting.runner_model + " in place of " + setting.judged_as);
-    row("rules", fmt::format("MindSpore {}, {}, accuracy profile {}", setting.release,
+    row("rules", fmt::format("{}, {}, accuracy profile {}", setting.rules,
                              setting.chip.empty() ? "no chip's limits" : setting.chip, setting.accuracy));
   }
 

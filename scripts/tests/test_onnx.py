@@ -116,6 +116,12 @@ class Reader(Checking):
         self.assertEqual(self.errors(model(*blocks, opset=28)), [("y", "onnx.opset.unsupported")])
         self.assertEqual(self.errors(model(*blocks, opset=99)), [(None, "onnx.opset.unsupported")])
 
+    def test_reports_name_the_opset_and_no_release(self):
+        path = self.save(model([op("Relu", "x")], [value("x", [2])], opset=14), "m.onnx")
+        self.call("msconv", "check", path, "-v", says=["valid for ONNX opset 14"])
+        report = self.msverify("compare", path, "--runner", "emulate", "-v", says=["ONNX opset 14, ascend910b"])
+        self.assertNotIn("MindSpore", report.stdout)
+
     def test_stale_declarations_bind_only_outputs(self):
         nodes = [op("Transpose", "x", "t"), op("Identity", "t")]
         report = self.check(
