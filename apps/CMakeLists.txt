@@ -10,6 +10,7 @@ function(add_program name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE app_common ${ARGN})
+  precompile_headers(${name} "${PROJECT_SOURCE_DIR}/libconvert/load.h")
 endfunction()
 
 optimise_lightly(common msconv msverify)

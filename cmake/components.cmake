@@ -24,6 +24,22 @@ function(optimise_lightly)
   endforeach()
 endfunction()
 
+# Only sanitized builds do this, where it saves most. The others still notice a missing include, and keep their ccache.
+function(precompile_headers name)
+  if(NOT MSVERIFY_SANITIZE)
+    return()
+  endif()
+  target_precompile_headers(${name} PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory> <optional> <set>
+    <span> <string> <variant> <vector> <fmt/core.h> ${ARGN})
+  get_target_property(sources ${name} SOURCES)
+  foreach(source IN LISTS sources)
+    get_source_file_property(own_options "${source}" COMPILE_OPTIONS)
+    if(own_options MATCHES "^-O")
+      set_property(SOURCE "${source}" PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+    endif()
+  endforeach()
+endfunction()
+
 function(add_component_tests name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
   if(NOT MSVERIFY_TESTS OR NOT ARG_SOURCES)
@@ -34,6 +50,7 @@ function(add_component_tests name)
   # Optimising test bodies costs more time than it saves.
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} test_paths GTest::gtest_main)
+  precompile_headers(${name} <gtest/gtest.h>)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 

@@ -6,7 +6,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 find_program(CCACHE_PROGRAM ccache)
-if(CCACHE_PROGRAM)
+if(CCACHE_PROGRAM AND NOT MSVERIFY_SANITIZE)
   # Relative paths let checkouts in different folders share one cache.
   set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1 "${CCACHE_PROGRAM}")
 endif()
@@ -24,10 +24,12 @@ if(MSVERIFY_WERROR)
 endif()
 if(MSVERIFY_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -g1)
+  # clang finds a deprecated call inside libstdc++ 12, and objects that we give AscendCL's opaque types our own names.
+  add_compile_options(-Wno-deprecated-declarations $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(MSVERIFY_FUZZ)
   # Tracing comparisons would take a quarter of the time, most of it on the checks of UBSan.
-  add_compile_options(-O1 -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp -Wno-deprecated-declarations)
+  add_compile_options(-O1 -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp)
 endif()

@@ -5,10 +5,6 @@ if(NOT MSVERIFY_FUZZ)
   return()
 endif()
 
-# This halves the time that the instrumented library takes to build.
-target_precompile_headers(convert PRIVATE <algorithm> <functional> <map> <memory> <optional> <set> <span> <string>
-  <variant> <vector> <fmt/core.h> "${PROJECT_SOURCE_DIR}/libconvert/ops/builder.h" "${PROJECT_SOURCE_DIR}/libconvert/ops/op.h")
-
 # Of libverify, only the readers.
 set(readers dumps/cann dumps/dump dumps/indexed dumps/layouts dumps/mindspore dumps/records
   golden/case_index golden/golden_file golden/hdf5 golden/seal)

@@ -30,5 +30,6 @@ embed_files("${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp" "${PROJECT_SOURCE_DIR}/sc
 add_component(convert ${sources} "${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp")
 target_link_libraries(convert PUBLIC fmt::fmt messages PRIVATE nlohmann_json::nlohmann_json PkgConfig::libzip)
 optimise_lightly(convert ops/composites ops/ge ops/layers ops/models ops/onnx formats/ge formats/mindir formats/onnx report)
+precompile_headers(convert "${CMAKE_CURRENT_SOURCE_DIR}/ops/builder.h" "${CMAKE_CURRENT_SOURCE_DIR}/ops/op.h")
 
 add_component_tests(convert_tests SOURCES ${tests} LIBRARIES convert)

@@ -19,6 +19,7 @@ target_compile_options(ref PRIVATE $<$<CONFIG:Dev>:-O1>)
 set_source_files_properties(exec/storage.cpp kernels/matrix_product.cpp kernels/factor.cpp kernels/algorithms.cpp
   kernels/allowance.cpp kernels/movement.cpp ball/fold.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+precompile_headers(ref)
 
 if(MSVERIFY_TESTS)
   pkg_check_modules(mpfr REQUIRED IMPORTED_TARGET mpfr)

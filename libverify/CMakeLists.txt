@@ -22,5 +22,6 @@ target_link_libraries(verify PRIVATE "${HDF5_ARCHIVE}" "${SZIP_ARCHIVE}" "${AEC_
 set_source_files_properties(golden/hdf5.cpp PROPERTIES COMPILE_OPTIONS "-isystem${HDF5_INCLUDE_DIR}")
 set_source_files_properties(golden/golden_file.cpp PROPERTIES COMPILE_DEFINITIONS "MSVERIFY_VERSION=\"${PROJECT_VERSION}\"")
 optimise_lightly(calibrate dumps/matching golden reduce sweep report runners suite versions)
+precompile_headers(verify "${PROJECT_SOURCE_DIR}/libconvert/load.h")
 
 add_component_tests(verify_tests SOURCES ${tests} LIBRARIES verify TBB::tbb)
