@@ -28,19 +28,19 @@ bool has_graph_key(std::string_view text) {
 
 // A damaged graph counts as a graph: skipping it would let a batch pass without it.
 bool holds_graph(const std::string& path) {
-  try {
-    if (msconv::recognise(path).format != msconv::Format::KernelJson) return true;
-  } catch (const msconv::ForeignFile&) {
-    return msconv::is_named_like_model(path) || path.ends_with(".json") || path.ends_with(".info");
-  }
-  if (msconv::is_named_like_model(path)) return true;
   std::string head(2048, '\0');
   head.resize(msconv::OpenFile(path).read(head.data(), head.size()));
-  const bool is_named_like_graph = path.ends_with(".json") || path.ends_with(".info");
-
   const size_t start = head.find_first_not_of(kSpace, head.starts_with("\xef\xbb\xbf") ? 3 : 0);
   const bool opens_object = start != std::string::npos && head[start] == '{';
   if (opens_object && has_graph_key(head)) return true;
+
+  const bool is_named_like_graph = path.ends_with(".json") || path.ends_with(".info");
+  try {
+    if (msconv::recognise(path).format != msconv::Format::KernelJson) return true;
+  } catch (const msconv::ForeignFile&) {
+    return msconv::is_named_like_model(path) || is_named_like_graph;
+  }
+  if (msconv::is_named_like_model(path)) return true;
   if (!opens_object && !is_named_like_graph) return false;
 
   const std::string text = msconv::read_file(path);

@@ -20,6 +20,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr size_t kHeadBytes = 4096;
+constexpr uint64_t kMostReadBytes = 1 << 16;  // Mapping a file this small costs more than reading it.
 
 struct Magic {
   size_t offset;
@@ -200,8 +201,10 @@ FileKind recognise(const std::string& path) {
   OpenFile file(path);
   if (file.size() == 0 && is_named_like_model(path)) throw Error(path + ": the file is empty");
   if (file.size() == 0) return {};
-  std::string head(kHeadBytes, '\0');
-  head.resize(file.read(head.data(), head.size()));
+  const bool is_small = file.size() <= kMostReadBytes;
+  std::string start(is_small ? file.size() : kHeadBytes, '\0');
+  start.resize(file.read(start.data(), start.size()));
+  const std::string_view head = std::string_view(start).substr(0, kHeadBytes);
 
   if (const Magic* cipher = find_magic(kCiphers, head)) {
     throw Error(fmt::format("{}: the file is a MindIR model encrypted with {}; export it again without enc_key", path,
@@ -213,14 +216,15 @@ FileKind recognise(const std::string& path) {
   if (const Magic* magic = find_magic(kForeignFiles, head)) throw foreign(magic->meaning);
 
   // Only the head is read of a file that is too large. Its reader will state the limit.
-  if (is_text(head) && file.size() > kMaxTextBytes) return {};
+  if (file.size() > kMaxTextBytes && is_text(head)) return {};
   if (file.size() > uint64_t{std::numeric_limits<int>::max()}) {
     if (const std::optional<Format> format = format_of(Fields(head))) return {*format, Encoding::Binary};
     throw foreign("binary data of 2 GiB or more, which is over the limit for a model");
   }
 
-  const std::shared_ptr<void> mapped = file.map();
-  const std::string_view bytes(static_cast<const char*>(mapped.get()), file.size());
+  const std::shared_ptr<void> mapped = is_small ? nullptr : file.map();
+  const std::string_view bytes =
+      is_small ? std::string_view(start) : std::string_view(static_cast<const char*>(mapped.get()), file.size());
   if (is_text(head)) return kind_of_text(bytes);
 
   const Fields model(bytes);
