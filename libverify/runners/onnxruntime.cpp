@@ -110,8 +110,8 @@ std::vector<std::string> python_environment() {
   return {"ORT_DISABLE_TELEMETRY=1",
           "OPENBLAS_NUM_THREADS=1",  // NumPy only carries the tensors.
           // A session copies each weight several times as it opens, and most of that time goes to fresh pages. So
-          // pages are huge, and freed blocks of up to 32 MiB are kept for the next copy.
-          "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
+          // freed blocks of up to 32 MiB are kept for the next copy. Huge pages are slower in a VM that returns them.
+          "GLIBC_TUNABLES=glibc.malloc.mmap_threshold=33554432:"
           "glibc.malloc.trim_threshold=268435456"};
 }
 
