@@ -16,7 +16,6 @@ import numpy as np
 import onnxruntime
 
 from .case import Array, Case, Json, Refusal
-from .heap import warm_heap
 from .onnx_wire import expose
 
 ERRORS_ONLY = 3
@@ -78,7 +77,6 @@ def open_shown_session(path: str, request: Json) -> tuple[Any, int]:
 
 
 def run_shown(case: Case, path: str, request: Json) -> list[Array | None]:
-    warm_heap(5 * os.path.getsize(path) // 2)  # Two copies of the weights, and the values. msverify is waiting.
     session, own_outputs = open_shown_session(path, request)
     outputs = [each.name for each in session.get_outputs()]
     values = dict(zip(outputs, session.run(None, feeds_for(session, case))))
