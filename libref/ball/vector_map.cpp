@@ -199,7 +199,7 @@ bool map_loop(const Tile* operands, Round round, Balls out) {
   std::copy_n(operands, sizeof...(kOperand), in);
   Peak peak;
   for (size_t i = 0; i < in[0].size; i += kLanes) {
-    B result;
+    B result{all(0), all(0)};  // g++ cannot compile its default constructor for NEON.
     if constexpr (kIsExact) {
       result = round(kRule(B{load(in[kOperand].mid + i), all(0)}...).mid, peak);
     } else {
