@@ -104,12 +104,12 @@ struct ExactSumLanes {
     fraction_bits = hn::Or(fraction_bits, hn::Xor(size, hn::Floor(size)));
   }
 
-  // Calls `take(field, lanes)`. A small count, put in the last bits of 2^52, adds itself to that number.
+  // Calls `take(field, lanes)`.
   template <typename Take>
   HWY_INLINE void give(Take take) const {
     take(sum::kValue, value);
     take(sum::kMagnitude, magnitude);
-    take(sum::kTerms, hn::Or(hn::BitCast(kDoubles, terms), all(0x1p52)) - all(0x1p52));
+    take(sum::kTerms, hn::ConvertTo(kDoubles, terms));
     take(sum::kFraction, one_if(hn::Not(fraction_bits == all(0))));
   }
 };
