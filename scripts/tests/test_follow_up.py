@@ -115,7 +115,8 @@ class LongSums(FollowUpTest):
         ):
             with self.subTest(flags=flags):
                 self.assertEqual((draws_of(self.judged(description, "pass", *flags)), self.calls()), ([], 1))
-        self.assertEqual(draws_of(self.judged(long_sum(100, before=("Exp",)))), [])
+        # Its wide radius earns one more run, for the inner values.
+        self.assertEqual((draws_of(self.judged(long_sum(100, before=("Exp",)))), self.calls()), ([], 2))
 
     def test_a_runner_that_breaks_on_an_extra_draw_does_not_pass(self):
         case = self.judged(long_sum(100), "assert np.any(xs[0] % 1)", status=TROUBLE)
