@@ -62,9 +62,15 @@ void Strided::map_neighbours(Run run, Region& under) const {
   const Axis& columns = axes_.back();
   const Axis& rows = axes_[axes_.size() - 2];
   while (run.count > 0) {
-    int64_t column = run.start % columns.size;
-    int64_t row_start = position_under(run.start - column);
-    for (int64_t row = run.start / columns.size % rows.size; row < rows.size && run.count > 0; ++row) {
+    int64_t row_start = offset_;
+    int64_t row = 0;
+    int64_t column = run.start;
+    for (const Axis* axis = axes_.data(); axis != &columns; ++axis) {
+      row = column / axis->pitch;
+      column %= axis->pitch;
+      row_start += row * axis->stride;
+    }
+    for (; row < rows.size && run.count > 0; ++row) {
       const int64_t count = std::min(run.count, columns.size - column);
       under.push_back({row_start + column * columns.stride, columns.stride, count});
       run.start += count;

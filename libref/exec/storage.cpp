@@ -1,6 +1,7 @@
 #include "libref/exec/storage.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "libref/ball/vector.h"
 
@@ -74,8 +75,28 @@ Tile load_floats(const msconv::Tensor& tensor, const Region& region, TileBuffer&
   return tile;
 }
 
+// Rows of windows are short. Both arrays are padded, so whole groups are copied, and the next run overwrites the
+// excess.
+size_t gather_short_runs(const double* elements, const Region& region, double* out) {
+  double* next = out;
+  for (const Run run : region) {
+    const double* first = elements + run.start;
+    if (run.step == 1) {
+      for (int64_t i = 0; i < run.count; i += kPadding) std::memcpy(next + i, first + i, kPadding * sizeof(double));
+    } else {
+      for (int64_t i = 0; i < run.count; ++i) next[i] = first[i * run.step];
+    }
+    next += run.count;
+  }
+  return static_cast<size_t>(next - out);
+}
+
 // For the midpoints or the radii of a kept expression.
 size_t gather_doubles(const double* elements, const Region& region, double* out) {
+  constexpr int64_t kLongestShortRun = 32;
+  const Run typical = region[region.size() / 2];
+  if (typical.step == 1 && typical.count > 1 && typical.count <= kLongestShortRun)
+    return gather_short_runs(elements, region, out);
   const auto repeats = [](const Run& run) { return run.step == 0; };
   if (region.size() > kFewRuns || !std::all_of(region.begin(), region.end(), repeats))
     return gather_as_they_are(elements, region, out);

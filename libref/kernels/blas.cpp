@@ -3,8 +3,10 @@
 #include <cblas.h>
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <string>
+#include <string_view>
 
 #include "libconvert/support/error.h"
 
@@ -15,6 +17,7 @@ struct Blas {
   decltype(&cblas_dgemm) dgemm;
   decltype(&cblas_sgemm) sgemm;
   decltype(&openblas_get_config) config;
+  bool has_direct_kernels;
 };
 
 // We share the work out ourselves. OpenBLAS starts its threads as it loads, unless this variable stops it.
@@ -32,21 +35,42 @@ const Blas& blas() {
   static const Blas functions = [] {
     void* library = open_without_threads();
     if (library == nullptr) throw msconv::Error(std::string("matrix products need OpenBLAS: ") + dlerror());
+    const std::string_view core =
+        reinterpret_cast<decltype(&openblas_get_corename)>(dlsym(library, "openblas_get_corename"))();
     return Blas{reinterpret_cast<decltype(&cblas_dgemm)>(dlsym(library, "cblas_dgemm")),
                 reinterpret_cast<decltype(&cblas_sgemm)>(dlsym(library, "cblas_sgemm")),
-                reinterpret_cast<decltype(&openblas_get_config)>(dlsym(library, "openblas_get_config"))};
+                reinterpret_cast<decltype(&openblas_get_config)>(dlsym(library, "openblas_get_config")),
+                core == "SkylakeX" || core == "Cooperlake" || core == "SapphireRapids"};
   }();
   return functions;
 }
 
+// With AVX-512, OpenBLAS multiplies up to a million terms where they lie, a third faster than it does after packing
+// them, unless the right operand is transposed. A part's right operand fits in the first-level cache.
+ProductShape part_of(const ProductShape& shape) {
+  const bool is_direct = blas().has_direct_kernels && !shape.transposes_b && shape.columns >= 32;
+  return is_direct ? ProductShape{128, 64, 64, false, false} : shape;
+}
+
 template <typename Gemm, typename T>
 void call(Gemm gemm, const ProductShape& shape, const T* a, const T* b, T* c, bool replaces) {
-  const auto rows = static_cast<blasint>(shape.rows);
-  const auto columns = static_cast<blasint>(shape.columns);
-  const auto depth = static_cast<blasint>(shape.depth);
-  gemm(CblasRowMajor, shape.transposes_a ? CblasTrans : CblasNoTrans, shape.transposes_b ? CblasTrans : CblasNoTrans,
-       rows, columns, depth, 1, a, shape.transposes_a ? rows : depth, b, shape.transposes_b ? depth : columns,
-       replaces ? 0 : 1, c, columns);
+  const int64_t a_pitch = shape.transposes_a ? padded_pitch(shape.rows) : shape.depth;
+  const int64_t b_pitch = shape.transposes_b ? shape.depth : padded_pitch(shape.columns);
+  const int64_t c_pitch = padded_pitch(shape.columns);
+  const ProductShape part = part_of(shape);
+  const auto size = [](int64_t value) { return static_cast<blasint>(value); };
+  for (int64_t row = 0; row < shape.rows; row += part.rows) {
+    for (int64_t column = 0; column < shape.columns; column += part.columns) {
+      for (int64_t from = 0; from < shape.depth; from += part.depth) {
+        gemm(CblasRowMajor, shape.transposes_a ? CblasTrans : CblasNoTrans,
+             shape.transposes_b ? CblasTrans : CblasNoTrans, size(std::min(part.rows, shape.rows - row)),
+             size(std::min(part.columns, shape.columns - column)), size(std::min(part.depth, shape.depth - from)), 1,
+             a + (shape.transposes_a ? from * a_pitch + row : row * a_pitch + from), size(a_pitch),
+             b + (shape.transposes_b ? column * b_pitch + from : from * b_pitch + column), size(b_pitch),
+             replaces && from == 0 ? 0 : 1, c + row * c_pitch + column, size(c_pitch));
+      }
+    }
+  }
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 namespace msref {
 
 void Factor::load(const Lines& lines, int64_t from, int64_t depth, const Fold& sum) {
-  count_ = lines.count * depth;
+  count_ = lines.block_size(depth);
   room_for(mid_, count_);
   room_for(size_, count_);
   has_radius_ = has_reach_ = false;

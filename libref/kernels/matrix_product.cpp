@@ -12,7 +12,9 @@ namespace msref {
 namespace {
 
 constexpr int64_t kTile = kTileSize;
-constexpr int64_t kDepthBlock = 256;
+// A block of both operands, in fp64 and in float32, stays in the second-level cache.
+constexpr int64_t kDepthBlock = 128;
+constexpr int64_t kColumnBlock = 256;
 
 // The sizes of the terms only bound an error, so float32 will do for them, at half the cost. Up to this depth, that
 // makes a radius at most 0.1% wider.
@@ -25,7 +27,7 @@ int64_t even_block(int64_t length, int64_t most) {
 }
 
 template <typename T>
-T* zeros_in(std::vector<T>& block, int64_t count) {
+T* zeros_in(Block<T>& block, int64_t count) {
   std::fill_n(room_for(block, count), count, T{0});
   return block.data();
 }
@@ -34,13 +36,13 @@ T* zeros_in(std::vector<T>& block, int64_t count) {
 struct Scratch {
   Factor a;
   Factor b;
-  std::vector<double> value;
-  std::vector<float> narrow_magnitude;
+  Block<double> value;
+  Block<float> narrow_magnitude;
   bool is_narrow = true;  // Otherwise these two count as well.
-  std::vector<double> magnitude;
-  std::vector<double> spread;
-  std::vector<double> wide[2];   // The operands of an emulation.
-  std::vector<float> narrow[3];  // And its sums.
+  Block<double> magnitude;
+  Block<double> spread;
+  Block<double> wide[2];   // The operands of an emulation.
+  Block<float> narrow[3];  // And its sums.
   TileBuffer bias;
   TileBuffer row;
   TileBuffer stored;  // The row, were it rounded before the bias is added.
@@ -73,9 +75,9 @@ class MatrixProduct final : public Kernel {
  public:
   MatrixProduct(ProductShape shape, const Product& product, DType accumulator, const Rounding& rounding)
       : shape_(shape),
-        // Small products take small blocks, to have one for each thread.
+        // Small products take small chunks, to have one for each thread.
         is_large_(product.a.shape[0] * shape.rows * shape.columns >= 4 * kTile * kTile),
-        block_columns_(even_block(shape.columns, is_large_ ? kTile : kTile / 2)),
+        block_columns_(even_block(shape.columns, kColumnBlock)),
         block_depth_(even_block(shape.depth, kDepthBlock)),
         has_bias_by_row_(product.has_bias_by_row),
         accumulator_(accumulator),
@@ -134,7 +136,8 @@ class MatrixProduct final : public Kernel {
       accumulate_as(a, b, s.wide, s.value);
     } else {
       accumulate_as(a, b, s.narrow, s.narrow[2]);
-      std::copy_n(s.narrow[2].data(), a.count * b.count, room_for(s.value, a.count * b.count));
+      const int64_t count = a.count * padded_pitch(b.count);
+      std::copy_n(s.narrow[2].data(), count, room_for(s.value, count));
     }
     const auto columns = static_cast<size_t>(b.count);
     const auto is_zero = [](double radius) { return radius == 0; };
@@ -142,13 +145,14 @@ class MatrixProduct final : public Kernel {
         !emulates && !biases.has_special && std::all_of(biases.radius, biases.radius + biases.size, is_zero);
     for (int64_t row = 0; row < a.count; ++row) {
       const auto line = static_cast<size_t>(row);
+      const auto at = static_cast<size_t>(row * padded_pitch(b.count));
       const Tile bias = has_bias_by_row_ && biases.size > 0 ? repeated(biases, line, columns, s.bias) : biases;
       const Balls results = out.from(row * shape_.columns);
       if (emulates) {
-        for (size_t i = 0; i < columns; ++i) s.row.balls().set(i, {s.value[line * columns + i] + bias.mid[i], 0});
-      } else if (!is_plain || !bound_plainly(s, line, columns, bias)) {
+        for (size_t i = 0; i < columns; ++i) s.row.balls().set(i, {s.value[at + i] + bias.mid[i], 0});
+      } else if (!is_plain || !bound_plainly(s, line, at, columns, bias)) {
         for (size_t i = 0; i < columns; ++i) {
-          s.row.balls().set(i, bounded(s, line, i, line * columns + i, bias.operand(i)));
+          s.row.balls().set(i, bounded(s, line, i, at + i, bias.operand(i)));
         }
       } else if (columns % kPadding == 0) {
         const Tile sums{s.row.mid, s.row.radius, columns};
@@ -171,14 +175,14 @@ class MatrixProduct final : public Kernel {
   }
 
   template <typename T>
-  void accumulate_as(const Lines& a, const Lines& b, std::vector<T>* operands, std::vector<T>& sums) const {
-    zeros_in(sums, a.count * b.count);
+  void accumulate_as(const Lines& a, const Lines& b, Block<T>* operands, Block<T>& sums) const {
+    zeros_in(sums, a.count * padded_pitch(b.count));
     for (int64_t from = 0; from < shape_.depth; from += block_depth_) {
       const ProductShape block = block_shape(a, b, from);
-      const auto load = [&](const Lines& lines, std::vector<T>& into) {
-        room_for(into, lines.count * block.depth);
+      const auto load = [&](const Lines& lines, Block<T>& into) {
+        room_for(into, lines.block_size(block.depth));
         lines.for_block(from, block.depth, [&](const Tile& tile, size_t offset, size_t /*width*/) {
-          std::transform(tile.mid, tile.mid + tile.size, &into[offset], [](double x) { return static_cast<T>(x); });
+          std::copy_n(tile.mid, tile.size, &into[offset]);
         });
       };
       load(a, operands[0]);
@@ -189,7 +193,7 @@ class MatrixProduct final : public Kernel {
 
   // One product for the value, one for the size of its terms, and one more for each operand that is not exact.
   void accumulate_balls(const Lines& a, const Lines& b, Scratch& s) const {
-    const int64_t count = a.count * b.count;
+    const int64_t count = a.count * padded_pitch(b.count);
     room_for(s.value, count);
     room_for(s.narrow_magnitude, count);
     s.is_narrow = true;
@@ -215,8 +219,7 @@ class MatrixProduct final : public Kernel {
   }
 
   // What bounded() gives, for a whole row with an exact, finite bias. Returns false unless all is far from overflow.
-  bool bound_plainly(Scratch& s, size_t row, size_t columns, const Tile& bias) const {
-    const size_t at = row * columns;
+  bool bound_plainly(Scratch& s, size_t row, size_t at, size_t columns, const Tile& bias) const {
     const vector::ProductRow products{.size = columns,
                                       .value = &s.value[at],
                                       .narrow_magnitude = &s.narrow_magnitude[at],
