@@ -5,6 +5,7 @@ import unittest
 
 import numpy as np
 import onnx
+import onnxruntime
 
 import real_models
 from harness import FAIL, SHARED
@@ -23,6 +24,12 @@ class RealModels(OnnxTest):
         for i, theirs in enumerate(onnxruntime_results(model, feeds)):
             ours = np.load(self.dir / f"out/out{i}.npy")
             np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5 * abs(theirs).max(), strict=True)
+
+        # The runner maps the weights, which must change no bit of what onnxruntime gives for the file itself.
+        self.msverify("run", path, *RUNNER, "-o", "theirs", *flags)
+        feeds = {x.name: np.load(self.dir / f"theirs/in{i}.npy") for i, x in enumerate(model.graph.input)}
+        for i, direct in enumerate(onnxruntime.InferenceSession(path).run(None, feeds)):
+            np.testing.assert_array_equal(np.load(self.dir / f"theirs/out{i}.npy"), direct, strict=True)
 
     def assert_passes(self, path, *flags):
         case = self.case(path, *RUNNER, *flags)

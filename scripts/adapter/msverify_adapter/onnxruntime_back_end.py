@@ -64,16 +64,23 @@ def is_as_declared(array: Array, entry: Json) -> bool:
     return is_tensor and array.dtype == entry["dtype"] and (list(array.shape) or [1]) == (entry["shape"] or [1])
 
 
+# Weights that stay in the file are mapped, and not copied three times. onnxruntime refuses that for some links, so both
+# kinds of session have a second way.
 def open_shown_session(path: str, request: Json) -> tuple[Any, int]:
     """With it comes the number of the model's own outputs."""
     wanted = {entry["name"].encode() for entry in request["values"]}
     rounded = {entry["name"].encode() for entry in request["values"] if entry["dtype"] == "float16"}
-    # Weights that stay in the file are mapped, and not copied three times. onnxruntime refuses that for some links.
     with contextlib.suppress(Exception):
         model, own_outputs = expose(path, wanted, rounded, copies_weights=False)
         return open_session(model, path), own_outputs
     model, own_outputs = expose(path, wanted, rounded, copies_weights=True)
     return open_session(model, path), own_outputs
+
+
+def open_untouched_session(path: str) -> Any:
+    with contextlib.suppress(Exception):
+        return open_session(expose(path, (), (), copies_weights=False)[0], path)
+    return open_session(path, path)
 
 
 def run_shown(case: Case, path: str, request: Json) -> list[Array | None]:
@@ -93,6 +100,6 @@ def run(case: Case) -> list[Array | None]:
     request = case.directory / "more" / "shown.json"
     if request.exists():
         return run_shown(case, path, json.loads(request.read_bytes()))
-    session = open_session(path, path)
+    session = open_untouched_session(path)
     outputs = [each.name for each in session.get_outputs()]
     return results_among(dict(zip(outputs, session.run(None, feeds_for(session, case)))), outputs, case)
