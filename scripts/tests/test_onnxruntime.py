@@ -3,8 +3,11 @@
 import importlib
 import json
 import os
+import platform
 import shlex
+import subprocess
 import sys
+import unittest
 from unittest import mock
 
 import numpy as np
@@ -33,6 +36,18 @@ onnxruntime.InferenceSession.run = run
 sys.argv = sys.argv[1:]
 sys.path.insert(0, os.path.dirname(sys.argv[0]))
 runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+# Prints the page faults that writing 48 MiB takes, once the other thread has ended.
+FRESH_HEAP = """
+import os, resource, sys, time
+from msverify_adapter.heap import fault_in_ahead
+fault_in_ahead(int(sys.argv[1]))
+while len(os.listdir("/proc/self/task")) > 1:
+    time.sleep(0.01)
+before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+blocks = [b"x" * 2**20 for _ in range(48)]
+print(resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before)
 """
 
 
@@ -167,6 +182,18 @@ class OneFileAsAnother(OnnxTest):
             self.msverify("compare", "m.onnx", *RUNNER, "--runner-model", other, status=TROUBLE, says=[cause])
         words = "compare", "m.onnx", "--runner", "reference", "--runner-model", "other.onnx"
         self.msverify(*words, status=TROUBLE, says=["cannot run one file in place of another"])
+
+
+class Heap(unittest.TestCase):
+    @unittest.skipIf([int(n) for n in platform.release().split(".")[:2]] < [5, 14], "needs Linux 5.14")
+    def test_its_faults_are_taken_ahead(self):
+        settings = "glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=268435456"
+        environment = os.environ | {"GLIBC_TUNABLES": settings, "PYTHONPATH": str(ROOT / "scripts/adapter")}
+        cold, warm = (
+            int(subprocess.check_output([sys.executable, "-c", FRESH_HEAP, str(size)], env=environment, timeout=60))
+            for size in (0, 64 << 20)
+        )
+        self.assertLess(warm, cold / 2)
 
 
 class FaultyRuntime(OnnxTest):

@@ -101,7 +101,7 @@ def run(case: Case) -> list[Array | None]:
     if any(port.dtype == "bfloat16" for port in inputs + outputs):
         raise Refusal("AKG takes no bfloat16 tensors on the CPU")
 
-    os.chdir(case.directory / "more")  # The build leaves files behind, and would find them again for the next kernel.
+    os.chdir(case.path("more"))  # The build leaves files behind, and would find them again for the next kernel.
     try:
         compiled = akg.composite.build(json.dumps(kernel), {})
     except Exception as error:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +17,7 @@ class Refusal(Exception):
     """The back end cannot run the case."""
 
 
-@dataclass(frozen=True)
-class Port:
+class Port(NamedTuple):
     """A tensor where a graph kernel mentions it."""
 
     name: str
@@ -48,8 +46,7 @@ def ports(groups: Sequence[Sequence[Json]] | None) -> list[Port]:
     return [Port.parse(desc) for group in groups or [] for desc in group]
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(NamedTuple):
     op: str  # Never an alias.
     family: str
     is_primitive: bool
@@ -64,11 +61,19 @@ class Node:
 
 
 class Case:
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: str) -> None:
         self.directory = directory
-        self.manifest: Json = json.loads((directory / "more" / "case.json").read_bytes())
-        self.inputs: list[Array] = [np.load(directory / entry["file"]) for entry in self.manifest["inputs"]]
+        self.manifest = self.read("more/case.json")
+        self.inputs: list[Array] = [np.load(self.path(entry["file"])) for entry in self.manifest["inputs"]]
         self.results: list[Json] = self.manifest["results"]
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.directory, name)
+
+    def read(self, name: str) -> Json:
+        with open(self.path(name), "rb") as file:
+            described: Json = json.load(file)
+        return described
 
     @property
     def model(self) -> str | None:
@@ -77,10 +82,7 @@ class Case:
         return path
 
     def kernel(self, *, expanded: bool = False) -> Json:
-        described: Json = json.loads(
-            (self.directory / ("more/expanded.json" if expanded else "graph.json")).read_bytes()
-        )
-        return described
+        return self.read("more/expanded.json" if expanded else "graph.json")
 
     def node(self, desc: Json) -> Node:
         known = self.manifest["operators"][desc["name"]]
@@ -104,4 +106,4 @@ class Case:
     def save(self, arrays: Sequence[Array | None]) -> None:
         for result, array in zip(self.results, arrays):
             if array is not None:
-                np.save(self.directory / result["file"], array)
+                np.save(self.path(result["file"]), array)

@@ -6,7 +6,6 @@ If the case has the file more/shown.json, the values that it lists are exposed, 
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import platform
 import sys
@@ -16,9 +15,12 @@ import numpy as np
 import onnxruntime
 
 from .case import Array, Case, Json, Refusal
+from .heap import fault_in_ahead
 from .onnx_wire import expose
 
+SHOWN = "more/shown.json"
 ERRORS_ONLY = 3
+HEAP_PER_WEIGHT_BYTE = 2.2  # A session that reorders the weights holds them twice as it opens.
 
 
 def describe() -> Json:
@@ -84,6 +86,7 @@ def open_untouched_session(path: str) -> Any:
 
 
 def run_shown(case: Case, path: str, request: Json) -> list[Array | None]:
+    fault_in_ahead(int(os.path.getsize(path) * HEAP_PER_WEIGHT_BYTE))
     session, own_outputs = open_shown_session(path, request)
     outputs = [each.name for each in session.get_outputs()]
     values = dict(zip(outputs, session.run(None, feeds_for(session, case))))
@@ -91,15 +94,14 @@ def run_shown(case: Case, path: str, request: Json) -> list[Array | None]:
         array = values.get(entry["name"])
         # In another model, the name may stand for something else.
         if array is not None and (not request["other_model"] or is_as_declared(array, entry)):
-            np.save(case.directory / entry["file"], array)
+            np.save(case.path(entry["file"]), array)
     return results_among(values, outputs[:own_outputs], case)
 
 
 def run(case: Case) -> list[Array | None]:
     path: str = case.manifest["model"]
-    request = case.directory / "more" / "shown.json"
-    if request.exists():
-        return run_shown(case, path, json.loads(request.read_bytes()))
+    if os.path.exists(case.path(SHOWN)):
+        return run_shown(case, path, case.read(SHOWN))
     session = open_untouched_session(path)
     outputs = [each.name for each in session.get_outputs()]
     return results_among(dict(zip(outputs, session.run(None, feeds_for(session, case)))), outputs, case)

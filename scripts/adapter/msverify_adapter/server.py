@@ -16,7 +16,6 @@ import signal
 import socket
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -66,7 +65,7 @@ def compute(back_end: ModuleType, request: Message) -> Message:
     try:
         if "directory" not in request:
             return dict(back_end.describe())
-        case = Case(Path(request["directory"]))
+        case = Case(request["directory"])
         case.save(back_end.run(case))
         return {}
     except Exception as error:
