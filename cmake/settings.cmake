@@ -25,10 +25,6 @@ endif()
 if(MSVERIFY_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -g1)
   add_compile_options(-Wno-deprecated-declarations)  # clang finds one inside libstdc++ 12.
-  if(NOT MSVERIFY_FUZZ)
-    # We give AscendCL's opaque types our own names, which this check takes for wrong signatures. The fuzzer has no runner.
-    add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
-  endif()
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()

@@ -36,7 +36,7 @@ class Cann : public acl::Functions {
   template <typename Signature, typename... Arguments>
   auto invoke(const acl::Function<Signature>& function, Arguments... arguments) const {
     if (!function) fail_as_missing(function.name);
-    return function.address(arguments...);
+    return jump_to(function, arguments...);
   }
 
   // For one that returns a status or a new object. Throws AclError.
@@ -55,7 +55,7 @@ class Cann : public acl::Functions {
   template <typename Signature, typename... Arguments>
   bool call_if_offered(const acl::Function<Signature>& function, Arguments... arguments) const {
     if (!function) return false;
-    const acl::Status status = function.address(arguments...);
+    const acl::Status status = jump_to(function, arguments...);
     if (status == acl::kApiUnsupported || status == acl::kFeatureUnsupported ||
         status == acl::kRuntimeFeatureUnsupported) {
       recent_message();  // Or it would be taken for part of the next failure.
@@ -69,6 +69,15 @@ class Cann : public acl::Functions {
   std::string recent_message() const;  // Clears it.
 
  private:
+  // We give AscendCL's opaque types our own names, which clang's sanitizer would take for a wrong signature.
+  template <typename Signature, typename... Arguments>
+#ifdef __clang__
+  [[clang::no_sanitize("function")]]
+#endif
+  static auto jump_to(const acl::Function<Signature>& function, Arguments... arguments) {
+    return function.address(arguments...);
+  }
+
   std::vector<void*> open_in(const std::string& place, const std::string& folder);
   [[noreturn]] void fail_as_missing(const char* function) const;
 
