@@ -59,20 +59,21 @@ void Strided::map(const Region& region, Region& under) const {
 
 // Walks the last two axes without dividing, since rows can be very short.
 void Strided::map_neighbours(Run run, Region& under) const {
-  const Axis& columns = axes_.back();
-  const Axis& rows = axes_[axes_.size() - 2];
+  const Axis columns = axes_.back();
+  const Axis rows = axes_[axes_.size() - 2];
   while (run.count > 0) {
     int64_t row_start = offset_;
     int64_t row = 0;
     int64_t column = run.start;
-    for (const Axis* axis = axes_.data(); axis != &columns; ++axis) {
+    for (const Axis* axis = axes_.data(); axis != &axes_.back(); ++axis) {
       row = column / axis->pitch;
       column %= axis->pitch;
       row_start += row * axis->stride;
     }
     for (; row < rows.size && run.count > 0; ++row) {
       const int64_t count = std::min(run.count, columns.size - column);
-      under.push_back({row_start + column * columns.stride, columns.stride, count});
+      // Written in place: a copy of a run that was just built waits for its stores.
+      under.emplace_back() = {row_start + column * columns.stride, columns.stride, count};
       run.start += count;
       run.count -= count;
       row_start += rows.stride;

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "libconvert/support/error.h"
+#include "libref/ball/vector_multiply.h"
 
 namespace msref {
 namespace {
@@ -45,11 +46,13 @@ const Blas& blas() {
   return functions;
 }
 
-// With AVX-512, OpenBLAS multiplies up to a million terms where they lie, a third faster than it does after packing
-// them, unless the right operand is transposed. A part's right operand fits in the first-level cache.
+// A direct kernel multiplies operands where they lie, and reads whole vectors from the right one's padded rows.
+bool suits_direct_kernels(const ProductShape& shape) { return !shape.transposes_b && shape.columns >= 32; }
+
+// With AVX-512, OpenBLAS has such kernels for up to a million terms, a third faster than those that pack. A part's
+// right operand fits in the first-level cache.
 ProductShape part_of(const ProductShape& shape) {
-  const bool is_direct = blas().has_direct_kernels && !shape.transposes_b && shape.columns >= 32;
-  return is_direct ? ProductShape{128, 64, 64, false, false} : shape;
+  return blas().has_direct_kernels && suits_direct_kernels(shape) ? ProductShape{128, 64, 64, false, false} : shape;
 }
 
 template <typename Gemm, typename T>
@@ -57,6 +60,11 @@ void call(Gemm gemm, const ProductShape& shape, const T* a, const T* b, T* c, bo
   const int64_t a_pitch = shape.transposes_a ? padded_pitch(shape.rows) : shape.depth;
   const int64_t b_pitch = shape.transposes_b ? shape.depth : padded_pitch(shape.columns);
   const int64_t c_pitch = padded_pitch(shape.columns);
+  if (suits_direct_kernels(shape) && vector::multiplies_well()) {
+    return vector::multiply_add(vector::BlockProduct<T>{shape.rows, shape.columns, shape.depth, a,
+                                                        shape.transposes_a ? 1 : a_pitch,
+                                                        shape.transposes_a ? a_pitch : 1, b, c, c_pitch, replaces});
+  }
   const ProductShape part = part_of(shape);
   const auto size = [](int64_t value) { return static_cast<blasint>(value); };
   for (int64_t row = 0; row < shape.rows; row += part.rows) {

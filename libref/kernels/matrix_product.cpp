@@ -176,7 +176,7 @@ class MatrixProduct final : public Kernel {
 
   template <typename T>
   void accumulate_as(const Lines& a, const Lines& b, Block<T>* operands, Block<T>& sums) const {
-    zeros_in(sums, a.count * padded_pitch(b.count));
+    room_for(sums, a.count * padded_pitch(b.count));
     for (int64_t from = 0; from < shape_.depth; from += block_depth_) {
       const ProductShape block = block_shape(a, b, from);
       const auto load = [&](const Lines& lines, Block<T>& into) {
@@ -187,7 +187,7 @@ class MatrixProduct final : public Kernel {
       };
       load(a, operands[0]);
       load(b, operands[1]);
-      multiply_add(block, operands[0].data(), operands[1].data(), sums.data());
+      multiply_add(block, operands[0].data(), operands[1].data(), sums.data(), from == 0);
     }
   }
 
