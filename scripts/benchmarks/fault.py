@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import importlib
 import json
+import os
 import re
 import subprocess
 import sys
@@ -46,6 +47,8 @@ def bench(options: Options) -> None:
     """Finding a 0.1% fault in one convolution of ResNet-18 on onnxruntime, against Polygraphy's comparison of all
     tensors, as whole processes. Downloads the model.
     """
+    # Our scripts set this. For a user, Python keeps the adapter's bytecode, as pip has kept Polygraphy's.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     models = test_helper("real_models")
     sound: Path = models.resnet18()
     model: Any = importlib.import_module("onnx").load(sound)
