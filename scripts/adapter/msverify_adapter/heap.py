@@ -1,4 +1,4 @@
-"""Takes the page faults of a growing heap on another core. onnxruntime opens a model on one, and half of that is faults.
+"""Takes the page faults of a growing heap on another core. They are half of the time onnxruntime takes to open a model.
 
 It relies on the settings of glibc that libverify/runners/onnxruntime.cpp gives, which keep freed blocks in the heap.
 With another allocator, or before Linux 5.14, it gains nothing. It never changes a byte.
