@@ -1,7 +1,6 @@
 #include "libref/ball/vector_multiply.h"
 
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
 #include <algorithm>
 #include <limits>
@@ -51,16 +50,14 @@ void expect_exact(Draw& draw, int64_t rows, int64_t columns) {
 
 TEST(VectorMultiply, IsExactAtEveryEdgeOnEachTarget) {
   Draw draw;
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
+  on_each_target([&] {
     for (const int64_t rows : {1, 2, 3, 4, 5, 6, 11, 132, 137, 265}) {
       for (int64_t columns = 32; columns <= kPitch; ++columns) {
         expect_exact<double>(draw, rows, columns);
         expect_exact<float>(draw, rows, columns);
       }
     }
-  }
-  hwy::SetSupportedTargetsForTest(0);
+  });
 }
 
 }  // namespace

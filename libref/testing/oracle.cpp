@@ -171,12 +171,16 @@ BallList Bench::evaluate(const Term& term) const {
 
 std::vector<BallList> Bench::evaluate_on_each_target(const Term& term) const {
   std::vector<BallList> results;
+  on_each_target([&] { results.push_back(evaluate(term)); });
+  return results;
+}
+
+void on_each_target(const std::function<void()>& action) {
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
-    results.push_back(evaluate(term));
+    action();
   }
   hwy::SetSupportedTargetsForTest(0);
-  return results;
 }
 
 }  // namespace msref::testing

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <random>
 #include <string>
 #include <string_view>
@@ -63,5 +64,8 @@ class Bench {
 
   Terms terms;
 };
+
+// Calls `action` once for each instruction set that this machine has vector loops for, with that one chosen.
+void on_each_target(const std::function<void()>& action);
 
 }  // namespace msref::testing
